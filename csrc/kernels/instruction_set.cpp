@@ -1,0 +1,14 @@
+// Compiled once per instruction set. All that it includes has internal linkage.
+
+#include "kernels/elementwise.inc"
+#include "kernels/products.inc"
+
+namespace bisector {
+
+extern const Kernels BISECTOR_KERNELS;
+const Kernels BISECTOR_KERNELS = {
+    kInstructionSet, panel_kernels<float>(), panel_kernels<double>(), add_product,     map<vector_exp>,
+    map<vector_log>, map<vector_log1p>,      exponential_change,      logistic_change,
+};
+
+}  // namespace bisector

@@ -1,0 +1,95 @@
+#include "linalg/cholesky.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "linalg/product.hpp"
+
+namespace bisector {
+
+namespace {
+
+constexpr Index kSmallBlock = 24;
+
+ProductOptions shaped(Shape left, Shape right, double alpha = 1.0) {
+  return {alpha, false, Precision::kDouble, left, right};
+}
+
+// Gaussian elimination on [A | I], in place. Row j of the result is built in the contiguous column j above
+// the diagonal, and moved across at the end.
+void invert_small_factor(MatrixRef a, const double* least_pivot) {
+  const Index n = a.rows();
+  for (Index j = 0; j < n; ++j) a.col(j).head(j).setZero();
+  for (Index j = 0; j < n; ++j) {
+    double* const pivot = &a(0, j);
+    if (!(pivot[j] > least_pivot[j]) || !std::isfinite(pivot[j])) {
+      a.col(j).setZero();
+      continue;
+    }
+    const double scale = 1 / std::sqrt(pivot[j]);
+    pivot[j] = 1;
+    a.col(j) *= scale;
+    for (Index k = j + 1; k < n; ++k) {
+      double* const column = &a(0, k);
+      const double factor = pivot[k];
+      for (Index i = 0; i <= j; ++i) column[i] -= factor * pivot[i];
+      for (Index i = k; i < n; ++i) column[i] -= factor * pivot[i];
+    }
+  }
+  for (Index j = 0; j < n; ++j) {
+    for (Index i = 0; i < j; ++i) a(j, i) = std::exchange(a(i, j), 0.0);
+  }
+}
+
+// The block above the diagonal serves as workspace, and ends as zeros.
+void invert_factor(MatrixRef a, const double* least_pivot) {
+  const Index n = a.rows();
+  if (n <= kSmallBlock) return invert_small_factor(a, least_pivot);
+  const Index head = kSmallBlock * divide_up(n / 2, kSmallBlock), tail = n - head;
+  auto first = a.topLeftCorner(head, head), second = a.bottomRightCorner(tail, tail);
+  auto below = a.bottomLeftCorner(tail, head), above = a.topRightCorner(head, tail);
+
+  invert_factor(first, least_pivot);
+  multiply(view(first), transposed(view(below)), above, shaped(Shape::kLower, Shape::kFull));
+  add_outer(transposed(view(above)), second, -1.0);
+  invert_factor(second, least_pivot + head);
+  Matrix solved = large_matrix(tail, head);
+  multiply(transposed(view(above)), view(first), solved, shaped(Shape::kFull, Shape::kLower));
+  multiply(view(second), view(solved), below, shaped(Shape::kLower, Shape::kFull, -1.0));
+  above.setZero();
+}
+
+}  // namespace
+
+Cholesky::Cholesky(Matrix symmetric, double tolerance) : inverse_factor_(std::move(symmetric)) {
+  const Vector diagonal = inverse_factor_.diagonal(), least = tolerance * diagonal.cwiseAbs();
+  invert_factor(inverse_factor_, least.data());
+  for (Index j = 0; j < diagonal.size(); ++j) {
+    const double root = inverse_factor_(j, j);
+    if (root == 0) dependent_.push_back(j);
+    least_pivot_ = std::min(least_pivot_, root == 0 ? 0.0 : 1 / (square(root) * diagonal[j]));
+  }
+}
+
+double Cholesky::log_determinant() const {
+  const Array roots = inverse_factor_.diagonal();
+  return -2 * (roots > 0).select(roots, 1.0).log().sum();
+}
+
+Matrix Cholesky::solve(const ConstMatrixRef& right) const {
+  Matrix half(right.rows(), right.cols()), result(right.rows(), right.cols());
+  multiply(view(inverse_factor_), view(right), half, shaped(Shape::kLower, Shape::kFull));
+  multiply(transposed(view(inverse_factor_)), view(half), result, shaped(Shape::kUpper, Shape::kFull));
+  return result;
+}
+
+Matrix Cholesky::inverse() const {
+  Matrix result = large_matrix(inverse_factor_.rows(), inverse_factor_.rows());
+  ProductOptions options = shaped(Shape::kUpper, Shape::kLower);
+  options.lower_only = true;
+  multiply(transposed(view(inverse_factor_)), view(inverse_factor_), result, options);
+  mirror_lower(result);
+  return result;
+}
+
+}  // namespace bisector

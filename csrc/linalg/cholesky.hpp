@@ -1,0 +1,35 @@
+#pragma once
+
+#include "linalg/types.hpp"
+
+namespace bisector {
+
+// The Cholesky factorisation of a symmetric matrix A, held as the lower triangular W with A^-1 = W'W, so
+// that building it and using it are all matrix products.
+//
+// A column whose pivot is at most `tolerance` times its diagonal entry depends on the earlier ones. It is
+// listed and left out: its entries in every solution are 0.
+class Cholesky {
+ public:
+  Cholesky() = default;
+  // Reads the lower triangle.
+  explicit Cholesky(Matrix symmetric, double tolerance = 1e-14);
+
+  bool is_definite() const { return dependent_.empty(); }
+  const Indices& dependent() const { return dependent_; }
+  // The least pivot, as a share of its diagonal entry; 0 if a column is dependent.
+  double least_pivot() const { return least_pivot_; }
+  // Of the independent columns.
+  double log_determinant() const;
+
+  const Matrix& inverse_factor() const { return inverse_factor_; }
+  Matrix solve(const ConstMatrixRef& right) const;
+  Matrix inverse() const;
+
+ private:
+  Matrix inverse_factor_;
+  Indices dependent_;
+  double least_pivot_ = 1.0;
+};
+
+}  // namespace bisector

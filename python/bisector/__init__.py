@@ -1,0 +1,1 @@
+"""Bisector regression: one nested sequence of candidate models, and the best of them."""
