@@ -1,0 +1,1 @@
+"""What suites share: timing, peers, memory and tables. Peers' environments import this without bisector."""

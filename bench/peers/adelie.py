@@ -1,0 +1,26 @@
+"""adelie's group lasso."""
+
+from collections.abc import Callable
+from typing import Any
+
+import adelie
+import numpy as np
+
+PACKAGE = "adelie"
+
+
+def path(
+    X: np.ndarray, y: np.ndarray, family: str, threads: int, groups: list[int] | None = None
+) -> tuple[Callable, Callable]:
+    """The default path. `family` names a function of adelie.glm; `groups` has each group's first column."""
+    response = np.ascontiguousarray(y)
+    starts = None if groups is None else np.array(groups)
+
+    def fit() -> Any:
+        glm = getattr(adelie.glm, family)(response)
+        return adelie.grpnet(X, glm, groups=starts, n_threads=threads, progress_bar=False)
+
+    def report(state: Any) -> dict[str, Any]:
+        return {"models": len(state.lmdas), "largest": state.betas[-1].count_nonzero()}
+
+    return fit, report

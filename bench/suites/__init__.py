@@ -1,0 +1,5 @@
+"""One module per suite. Its `run(bench)` yields the tables of its part of docs/benchmarks.md."""
+
+SUITES = [
+    "glm",
+]

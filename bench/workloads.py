@@ -1,0 +1,64 @@
+"""The synthetic problems that the benchmarks run on."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+from scipy.special import expit
+
+# n, p, signals, correlation, signal-to-noise ratio
+QUALITY = [(500, 100, 10, 0.35, 2), (500, 100, 10, 0.9, 2), (200, 150, 10, 0.5, 3), (150, 500, 8, 0.35, 4)]
+
+
+def regression(
+    family: str, n: int, p: int, signals: int = 30, correlation: float = 0.5, snr: float = 2.0, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return X, y and the true coefficients. Neighbouring columns are correlated (AR(1))."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((p, n)).T
+    for j in range(1, p):
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    beta = np.zeros(p)
+    beta[rng.choice(p, signals, replace=False)] = rng.choice([-1, 1], signals) * rng.uniform(
+        0.5, 1.5, signals
+    )
+    beta *= {"gaussian": np.sqrt(snr), "binomial": 1.5, "poisson": 0.7}[family] / np.std(X @ beta)
+    if family == "gaussian":
+        return X, X @ beta + rng.standard_normal(n), beta
+    if family == "binomial":
+        return X, 1.0 * (rng.random(n) < expit(X @ beta - 0.5)), beta
+    return X, 1.0 * rng.poisson(np.exp(X @ beta)), beta
+
+
+def twins(n: int = 200, p: int = 50, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return X and y, where y depends on two almost identical columns. A selection must keep one."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p))
+    X[:, 1] = 0.999 * X[:, 0] + np.sqrt(1 - 0.999**2) * X[:, 1]
+    return X, 0.5 * X[:, 0] + rng.standard_normal(n)
+
+
+def graph(n: int, d: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return standardised data and the true adjacency matrix (mean degree 3)."""
+    rng = np.random.default_rng(seed)
+    strength = rng.choice([-1, 1], (d, d)) * rng.uniform(0.2, 0.4, (d, d))
+    A = np.triu(rng.random((d, d)) < 3 / d, 1) * strength
+    A += A.T
+    precision = A + np.eye(d) * (max(-np.linalg.eigvalsh(A)[0], 0.8) + 0.2)
+    X = rng.multivariate_normal(np.zeros(d), np.linalg.inv(precision), n)
+    return (X - X.mean(0)) / X.std(0), A != 0
+
+
+def table(factors: int, total: int, seed: int = 0) -> np.ndarray:
+    """Return a binary table with a chain of two-way interactions and two three-way ones."""
+    rng = np.random.default_rng(seed)
+    x = np.array(list(itertools.product([-1.0, 1.0], repeat=factors)))
+    score = (x[:, 1:] * x[:, :-1]) @ rng.uniform(-0.3, 0.3, factors - 1)
+    score += 0.1 * x[:, :3].prod(1) - 0.1 * x[:, -3:].prod(1)
+    return rng.multinomial(total, np.exp(score) / np.exp(score).sum()).reshape((2,) * factors)
+
+
+def rasch_beta(k: int, order: int) -> np.ndarray:
+    """Coefficients for `bisector.design.rasch_poisson`, for order 1 or 2."""
+    return np.r_[0.0, np.full(k, -0.3), np.full((order - 1) * k * (k - 1) // 2, -0.05)]
