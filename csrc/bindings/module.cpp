@@ -3,7 +3,11 @@
 namespace bisector {
 
 void bind_linalg(py::module_& module);
+void bind_optimal_design(py::module_& module);
 
 }  // namespace bisector
 
-PYBIND11_MODULE(_core, module) { bisector::bind_linalg(module); }
+PYBIND11_MODULE(_core, module) {
+  bisector::bind_linalg(module);
+  bisector::bind_optimal_design(module);
+}
