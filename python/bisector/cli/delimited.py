@@ -1,0 +1,125 @@
+"""Splitting a CSV or TSV file into named columns of text. CleverCSV finds the delimiter, and Arrow parses."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import clevercsv
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+_SAMPLE_CHARACTERS = 1 << 15
+_SAMPLE_LINES = 10  # at least
+_BLOCK_BYTES = 1 << 24  # also the limit on one row
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: list[str]
+    lines_above: int
+    header_end: int
+    decimal: str
+
+
+def read_delimited(file: Path, encoding: str, skip: int | None) -> tuple[pa.Table, Layout]:
+    """Every cell as text. `skip` is the number of lines above the header, or None to find it."""
+    try:
+        layout = _layout(_first_lines(file, encoding, skip or 0), skip)
+        return _cells(file, encoding, layout), layout
+    except LookupError:
+        raise ValueError(f"--encoding: there is no text encoding named {encoding!r}") from None
+    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+        if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
+            raise ValueError(f"the file cannot be read as CSV: {error}") from None
+        raise ValueError(
+            f"the file is not {encoding} text; save it as UTF-8, or give --encoding (cp1252, utf-16, ...)"
+        ) from None
+
+
+def _first_lines(file: Path, encoding: str, skip: int) -> list[str]:
+    with io.TextIOWrapper(pa.input_stream(file), encoding, newline="") as text:
+        lines = list(itertools.islice(text, skip, skip + _SAMPLE_LINES)) + text.readlines(_SAMPLE_CHARACTERS)
+    if not any(line.strip("\ufeff \t\r\n") for line in lines):
+        raise ValueError("the file is empty" + (f" below line {skip}" if skip else ""))
+    if any("\0" in line for line in lines):
+        raise ValueError("the file has NUL bytes, so it is not CSV text, or it needs --encoding utf-16")
+    return [lines[0].removeprefix("\ufeff"), *lines[1:]]
+
+
+def _layout(lines: list[str], skip: int | None) -> Layout:
+    dialect = clevercsv.Sniffer().sniff("".join(lines), delimiters=[",", ";", "\t", "|"])
+    delimiter = (dialect and dialect.delimiter) or ","
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+    filled = [sum(map(bool, row)) for row, _ in rows]
+    # A title fills few cells, even where a spreadsheet has padded it to the table's width.
+    usual = statistics.median_high([count for count in filled if count] or [0])
+    header = 0 if skip is not None else next((i for i, count in enumerate(filled) if count > usual / 2), 0)
+    names, end = rows[header]
+    above = (skip or 0) + (rows[header - 1][1] if header else 0)
+    if skip is None and all(re.fullmatch(r"[-+.,\d]*([eE][-+]?\d+)?", name) for name in names):
+        raise ValueError(
+            f"line {above + 1} holds no column names; add a header, or give --skip {above} if it is one"
+        )
+    cells = (cell for row, _ in rows[header + 1 :] for cell in row)
+    decimal = "," if any(map(_has_decimal_comma, cells)) else "."
+    return Layout(delimiter, names, above, (skip or 0) + end, decimal)
+
+
+def _has_decimal_comma(cell: str) -> bool:
+    """1,234 proves nothing: its comma may mark thousands."""
+    return bool(re.fullmatch(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?", cell))
+
+
+def _cells(file: Path, encoding: str, layout: Layout) -> pa.Table:
+    ragged = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.replace(layout.delimiter, "").strip():
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    with contextlib.suppress(pa.ArrowInvalid):
+        return _parse(file, encoding, layout, None)
+    try:
+        return _parse(file, encoding, layout, on_ragged)
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise ValueError(
+            f"the header (line {layout.lines_above + 1}) has {len(layout.names)} fields, but the row "
+            f"{ragged[0].text[:60]!r} has {ragged[0].actual_columns}; correct the row, or give --skip "
+            "if the header is on another line"
+        ) from None
+
+
+def _parse(file: Path, encoding: str, layout: Layout, on_ragged: Callable[..., str] | None) -> pa.Table:
+    reading = pyarrow.csv.ReadOptions(
+        skip_rows=layout.header_end,
+        column_names=layout.names,
+        encoding=encoding,
+        block_size=_BLOCK_BYTES,
+        use_threads=on_ragged is None,  # Arrow's threads must not hold a Python function when Python exits.
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+    )
+    converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string()))
+    table = pyarrow.csv.read_csv(file, reading, parsing, converting)
+    # A quote left open in the last column takes in the rows below it, and still leaves a full row.
+    last = table.column(-1)
+    for cell in last.filter(pc.match_substring(last, "\n")).to_pylist():
+        if cell.split("\n")[1].count(layout.delimiter) == len(layout.names) - 1:
+            raise ValueError(f"the quote before {cell[:40]!r} is not closed on its row")
+    return table

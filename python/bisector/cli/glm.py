@@ -1,0 +1,89 @@
+"""bisector glm: the path of a regression."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bisector
+from bisector.cli.names import match_column, match_columns
+from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers
+from bisector.cli.result import Result, Section
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    model = parser.add_mutually_exclusive_group(required=True)
+    model.add_argument("--response", metavar="NAME", help="the column to explain; all others are candidates")
+    model.add_argument("--formula", help="the response and the candidates, such as 'y ~ a * b + log(c)'")
+    parser.add_argument(
+        "--family", default="gaussian", help="such as gaussian (the default), binomial or poisson"
+    )
+    parser.add_argument("--weights", metavar="NAME", help="a column of repeat counts, or of binomial trials")
+    shift = parser.add_mutually_exclusive_group()
+    shift.add_argument("--offset", metavar="NAME", help="a column added to the linear predictor")
+    shift.add_argument("--exposure", metavar="NAME", help="a column whose logarithm is the offset")
+    parser.add_argument("--keep", action="append", metavar="A,B", help="terms that stay in every model")
+    parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
+    parser.add_argument(
+        "--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)"
+    )
+    add_data_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> Result:
+    roles = {role: getattr(arguments, role) for role in ["response", "weights", "offset", "exposure"]}
+    frame = read_data(arguments, needed=[*roles.values(), *(arguments.keep or [])])
+    names = {role: match_column(name, frame, f"--{role}") for role, name in roles.items() if name is not None}
+    path = bisector.glm_path(
+        **_problem(frame, names, arguments),
+        family=arguments.family,
+        missing="drop" if arguments.drop_missing else "error",
+        tol=arguments.tol,
+        n_threads=arguments.threads,
+        progress=arguments.progress,
+    )
+    given = {role.capitalize(): name for role, name in names.items()}
+    if arguments.formula:
+        given = {"Formula": arguments.formula, **given}
+    figures = {"The coefficients along the path": path.plot}
+    return Result(
+        "Bisector regression",
+        [
+            Section("Problem", {**given, "Family": arguments.family, "Rows read": len(frame)}, path.notes),
+            Section("Path", table=path.to_frame(), figures=figures),
+        ],
+    )
+
+
+def _problem(frame: pd.DataFrame, names: dict[str, str], arguments: argparse.Namespace) -> dict[str, Any]:
+    """The data arguments of `glm_path`. `names` has the column of each role that was given."""
+    columns = {role: frame[name] for role, name in names.items()}
+    X = frame.drop(columns=list(names.values()))
+    if arguments.formula:
+        model = {"X": frame, "formula": arguments.formula, "keep": _formula_terms(arguments.keep)}
+    else:
+        refuse_identifiers(X)
+        model = {"X": X, "y": columns["response"], "keep": match_columns(arguments.keep, X, "--keep")}
+    offset = _log_exposure(columns["exposure"]) if "exposure" in columns else columns.get("offset")
+    return {**model, "sample_weight": columns.get("weights"), "offset": offset}
+
+
+def _formula_terms(values: list[str] | None) -> list[str]:
+    """A term such as bs(x, df=4) has commas of its own, so a value with brackets is one term."""
+    return [
+        term.strip() for value in values or [] for term in ([value] if "(" in value else value.split(","))
+    ]
+
+
+def _log_exposure(exposure: pd.Series) -> pd.Series:
+    if exposure.dtype.kind not in "iuf":
+        raise ValueError(f"--exposure: column {exposure.name!r} holds labels, not numbers")
+    if len(rows := np.flatnonzero(exposure <= 0)):
+        value = exposure.iloc[rows[0]]
+        raise ValueError(
+            f"--exposure must be positive, but {exposure.name!r} is {value} in data row {rows[0] + 1}"
+        )
+    return np.log(exposure)

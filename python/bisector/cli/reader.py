@@ -1,0 +1,173 @@
+"""A command's data file, as a pandas frame of numeric and categorical columns."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bisector._runtime import Runtime
+from bisector.cli.column_types import Column, as_labels, from_text, from_typed
+from bisector.cli.delimited import read_delimited
+from bisector.cli.names import listed, match_columns
+from bisector.cli.terminal import tell
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add FILE and the options that `read_data` follows."""
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a CSV, TSV or Parquet file with named columns"
+    )
+    group = parser.add_argument_group("reading the file")
+    for option, text in [
+        ("--columns", "use only these columns, and those that other options name"),
+        ("--ignore", "leave these columns out"),
+        ("--factor", "read these columns as labels, even if they hold numbers"),
+    ]:
+        group.add_argument(option, action="append", metavar="A,B", help=text)
+    group.add_argument("--na", action="append", default=[], metavar="TEXT", help="a cell that means missing")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: detected)")
+    group.add_argument("--skip", type=int, metavar="N", help="lines above the header (default: detected)")
+    group.add_argument(
+        "--encoding", default="utf-8", metavar="NAME", help="the text encoding (default: utf-8)"
+    )
+
+
+def read_data(
+    arguments: argparse.Namespace, needed: Sequence[str | None] = (), factors: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Read the file, and say on stderr what it held. Missing values are NaN.
+
+    `needed` has the names given to the command's own options, which `--columns` then need not repeat.
+    `factors` has columns that are labels whatever they hold, such as the factors of a saved model.
+    """
+    threads = Runtime.quiet(arguments.threads).threads
+    pa.set_cpu_count(threads)
+    table, decimal = _read_table(arguments)
+    labels = {*factors, *match_columns(arguments.factor, table.column_names, "--factor")}
+    names = _chosen(table.column_names, arguments, needed)
+
+    def convert(name: str) -> Column:
+        if decimal is None:
+            return from_typed(name, table[name], arguments.na, name in labels)
+        if name in labels:
+            return as_labels(table[name], arguments.na)
+        return from_text(name, table[name], decimal, arguments.na)
+
+    with ThreadPoolExecutor(threads) as pool:
+        frame = pd.DataFrame(dict(zip(names, pool.map(convert, names), strict=True)), copy=False)
+    _describe(frame)
+    return frame
+
+
+def refuse_identifiers(frame: pd.DataFrame) -> None:
+    """As a factor, a column of names or dates would fit every row exactly."""
+    for name, column in frame.select_dtypes("category").items():
+        if (levels := len(column.cat.categories)) > max(10, 0.9 * column.count()):
+            raise ValueError(
+                f"column {name!r} has {levels:,} different labels in {len(frame):,} rows, such as "
+                f"{column.cat.categories[0]!r}, so it cannot be a factor; leave it out with --ignore"
+            )
+
+
+def _read_table(arguments: argparse.Namespace) -> tuple[pa.Table, str | None]:
+    """The cells, and their decimal mark if they are still text."""
+    file = arguments.file.absolute()  # Arrow would expand a leading tilde.
+    if not file.is_file():
+        raise ValueError(f"{arguments.file} {'is not a regular file' if file.exists() else 'does not exist'}")
+    if file.suffix.lower() in {".xlsx", ".xls", ".ods"}:
+        raise ValueError(f"{arguments.file} is a workbook; save its sheet as CSV")
+    if (arguments.skip or 0) < 0:
+        raise ValueError("--skip cannot be negative")
+    if file.suffix.lower() in {".parquet", ".pq"}:
+        table, decimal = _read_parquet(file), None
+    else:
+        table, layout = read_delimited(file, arguments.encoding, arguments.skip)
+        if layout.lines_above:
+            tell(f"Took line {layout.lines_above + 1} as the header.")
+        table, decimal = _named(_without_blank_rows(table)), arguments.decimal or layout.decimal
+    if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+        raise ValueError(f"more than one column is named {repeated[0]!r}")
+    if not table.num_rows or not table.num_columns:
+        raise ValueError("the file has no rows of data")
+    _refuse_totals(table.column(0))
+    return table, decimal
+
+
+def _refuse_totals(first_column: pa.ChunkedArray) -> None:
+    last = first_column[-1].as_py()
+    if (
+        re.fullmatch(r"(grand )?totals?:?", str(last).strip().lower())
+        and pc.index(first_column, last).as_py() == len(first_column) - 1
+    ):
+        raise ValueError(
+            f"the last row starts with {last!r}, so it seems to be a sum and not data; remove it"
+        )
+
+
+def _read_parquet(file: Path) -> pa.Table:
+    import pyarrow.parquet
+
+    with pa.OSFile(str(file)) as stream:
+        table = pyarrow.parquet.ParquetFile(stream).read()
+    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+
+
+def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(cells), "")
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    blank = _is_blank(table.column(0))
+    for cells in table.columns[1:]:
+        if not pc.any(blank).as_py():
+            return table
+        blank = pc.and_(blank, _is_blank(cells))
+    return table.filter(pc.invert(blank))
+
+
+def _named(table: pa.Table) -> pa.Table:
+    """Drop the nameless columns that spreadsheets, R and pandas add, and name any others by position."""
+    kept = {}
+    for i, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if not name and pc.all(_is_blank(cells)).as_py():
+            continue
+        if not name and i == 0 and len(pc.unique(cells)) == len(cells):
+            tell("Left out the first column, which has no name and labels the rows.")
+            continue
+        kept[i] = name or f"column{i + 1}"
+    return table.select(list(kept)).rename_columns(list(kept.values()))
+
+
+def _chosen(names: list[str], arguments: argparse.Namespace, needed: Sequence[str | None]) -> list[str]:
+    chosen = set(names)
+    if arguments.columns:
+        chosen = set(match_columns([*arguments.columns, *filter(None, needed)], names, "--columns"))
+    chosen -= set(match_columns(arguments.ignore, names, "--ignore"))
+    if not chosen:
+        raise ValueError("no columns are left to use")
+    return [name for name in names if name in chosen]
+
+
+def _describe(frame: pd.DataFrame) -> None:
+    levels = {name: len(column.cat.categories) for name, column in frame.select_dtypes("category").items()}
+    kinds = {
+        "numeric": [name for name in frame if name not in levels],
+        "labels": [f"{name} ({count:,} levels)" for name, count in levels.items()],
+        "missing": [f"{name} ({count:,})" for name, count in frame.isna().sum().items() if count] or ["none"],
+    }
+    tell(f"Read {len(frame):,} rows and {frame.shape[1]:,} columns.")
+    for kind, names in kinds.items():
+        if names:
+            tell(f"  {kind + ':':<8} {listed(names)}")
+    for name in levels:
+        labels = frame[name].cat.categories.astype(str)
+        if len(alike := labels[labels.str.casefold().duplicated(keep=False)]):
+            tell(f"  In {name}, labels that differ only in case are kept apart: {listed(list(alike))}")

@@ -1,0 +1,165 @@
+import argparse
+import gzip
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bisector.cli.names import match_column, match_columns
+from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers
+
+PLAIN = "dose,count,site\n1.5,2,north\n-2.25,3,south\n0.125,40,north\n"
+EXPECTED = {"dose": [1.5, -2.25, 0.125], "count": [2, 3, 40], "site": ["north", "south", "north"]}
+EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
+MEASURED = "x,y\n" + "".join(f"{i}.5,{i}\n" for i in range(20))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, *options, name="data.csv", **keywords):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        parser = argparse.ArgumentParser()
+        add_data_arguments(parser)
+        parser.set_defaults(threads=None)
+        return read_data(parser.parse_args([str(tmp_path / name), *options]), **keywords)
+
+    return read
+
+
+FORMS = {
+    "plain": PLAIN,
+    "tabs": PLAIN.replace(",", "\t"),
+    "decimal commas": EUROPEAN,
+    "decimal commas under a title": "Trial 7, spring\n" + EUROPEAN,
+    "byte-order mark": "\ufeff" + PLAIN,
+    "CRLF": PLAIN.replace("\n", "\r\n"),
+    "CR": PLAIN.replace("\n", "\r"),
+    "blank rows": "\n" + PLAIN.replace("south\n", "south\n\n,,\n  \n") + ",,\n\n",
+    "title": "Trial 7\n\n" + PLAIN,
+    "padded title": "Trial 7,,\r\n,,\r\n" + PLAIN,
+    "spaces": PLAIN.replace(",", " , "),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in PLAIN.split()),
+    "empty column": PLAIN.replace("\n", ",\n"),
+    "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(PLAIN.split())),
+    "no last newline": PLAIN.strip(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_forms_give_the_same_frame(read, form):
+    frame = read(FORMS[form])
+    assert frame.to_dict("list") == EXPECTED
+    assert frame.dtypes.astype(str).tolist() == ["float64", "int64", "category"]
+
+
+def test_compression_and_encodings(read):
+    assert read(gzip.compress(PLAIN.encode()), name="data.csv.gz").to_dict("list") == EXPECTED
+    assert read(PLAIN.encode("utf-16"), "--encoding", "utf-16").to_dict("list") == EXPECTED
+    assert read("a,b\né,1\n".encode("cp1252"), "--encoding", "cp1252")["a"][0] == "é"
+
+
+def test_numbers_are_read_exactly(read):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).standard_cauchy((3000, 3)) * [1, 1e-30, 1e30], columns=[*"abc"]
+    )
+    pd.testing.assert_frame_equal(read(frame.to_csv(index=False)), frame, check_exact=True)
+    pd.testing.assert_frame_equal(read(frame.to_csv(sep=";", decimal=",")), frame, check_exact=True)
+
+
+def test_labels_stay_text_and_numbers_go_missing(read, capsys):
+    frame = read("level,code,x\nNA,01,1.5\nNone,1,NA\n01,2,\n1,2,4\n,1,5\n")
+    assert frame["level"].tolist()[:4] == ["NA", "None", "01", "1"]
+    assert frame["code"].tolist() == ["01", "1", "2", "2", "1"]
+    np.testing.assert_array_equal(frame["x"], [1.5, np.nan, np.nan, 4, 5])
+    said = capsys.readouterr().err
+    assert "5 rows and 3 columns" in said
+    assert "level (4 levels), code (3 levels)" in said
+    assert "missing: level (1), x (2)" in said
+
+
+def test_spellings_of_one_label(read, capsys):
+    frame = read("town,x\nZ\u00fcrich,1\nZu\u0308rich,2\nBern,3\nbern,4\n")
+    assert list(frame["town"].cat.categories) == ["Bern", "Z\u00fcrich", "bern"]
+    assert "only in case are kept apart: Bern, bern" in capsys.readouterr().err
+
+
+def test_options_settle_what_is_unclear(read):
+    assert read(MEASURED + "?,-99\n", "--na", "?", "--na=-99").iloc[-1].isna().all()
+    assert read("a;b\n1,234;1\n", "--decimal", ",")["a"][0] == 1.234
+    assert list(read("a,b\n10,1\n9,1\n", "--factor", "a")["a"].cat.categories) == ["9", "10"]
+    assert list(read("1,2\n3,4\n", "--skip", "0")) == ["1", "2"]
+    assert read("one,two,three\n" + PLAIN, "--skip", "1").to_dict("list") == EXPECTED
+    assert list(read(MEASURED + "oops,1\n", "--ignore", "x")) == ["y"]
+    assert list(read(PLAIN, "--columns", "site", needed=["Dose", None])) == ["dose", "site"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "does not exist"),
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("1,2\n3,4\n", "line 1 holds no column names"),
+        ("a,a\n1,2\n", "more than one column is named 'a'"),
+        (PLAIN + "1,2\n", "3 fields, but the row '1,2' has 2"),
+        ("a,b\n1,2,3\n4,5,6\n", "2 fields, but the row '1,2,3' has 3"),
+        (MEASURED + "oops,1\n", "'x' looks numeric, but data row 21 has 'oops'"),
+        ("a;b\n1,234;1\n", "'1,234'.*--decimal"),
+        ("a;b\n1,5;1.234\n", "'1.234'"),
+        (PLAIN.replace("south", '"south'), "quote before 'south"),
+        ("site,n\na,1\nb,2\nTotal,3\n", "last row starts with 'Total'"),
+        (PLAIN.replace("south", "so\0uth"), "NUL bytes"),
+        ("a,b\n5%,1\n", "'5%'"),
+        ("a,b\né,1\n".encode("cp1252"), "--encoding"),
+        ((MEASURED + "1,1\n" * 20_000 + "é,1\n").encode("cp1252"), "--encoding"),
+    ],
+    ids=lambda value: repr(value)[:30],
+)
+def test_unclear_files_are_refused_with_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_only_the_named_file_is_read(read):
+    read("a,b\n1,2\n", name="d1.csv")
+    assert read(PLAIN, name="d[1].csv").to_dict("list") == EXPECTED
+    with pytest.raises(ValueError, match="does not exist"):
+        read(None, name="d*.csv")
+
+
+def test_parquet_keeps_its_types(read):
+    stored = pd.DataFrame(
+        {
+            "code": ["1", "2", None],
+            "size": pd.Categorical(["small", "large", "small"], ["small", "large"]),
+            "price": [Decimal("1.5"), Decimal("2.25"), None],
+            "n": [1, 2, 3],
+        },
+        index=[7, 3, 5],
+    )
+    frame = read(stored.to_parquet(), name="data.parquet")
+    assert list(frame) == list(stored)
+    assert list(frame["code"].cat.categories) == ["1", "2"]
+    assert list(frame["size"].cat.categories) == ["small", "large"]
+    np.testing.assert_array_equal(frame[["price", "n"]], [[1.5, 1], [2.25, 2], [np.nan, 3]])
+
+
+def test_identifiers_are_refused_as_factors(read):
+    refuse_identifiers(read(PLAIN))
+    with pytest.raises(ValueError, match="'id' has 30 different labels"):
+        refuse_identifiers(read("id,x\n" + "".join(f"p{i},1\n" for i in range(30))))
+
+
+def test_names_are_matched_helpfully():
+    columns = ["Body mass", "age", "AGE", "height, cm"]
+    assert match_columns(["body_mass,age", "height, cm"], columns, "--keep") == [
+        "Body mass",
+        "age",
+        "height, cm",
+    ]
+    with pytest.raises(ValueError, match="did you mean 'age' or 'AGE'"):
+        match_column("Age", columns, "--keep")
+    with pytest.raises(ValueError, match=r"--keep: no column is named 'zzz'; there are Body mass, age"):
+        match_column("zzz", columns, "--keep")
