@@ -15,7 +15,14 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 find_package(Eigen3 3.4 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
 find_package(Threads REQUIRED)
 
-add_compile_options(-Wall -Wextra -fno-math-errno $<$<BOOL:${BISECTOR_WERROR}>:-Werror>)
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
+  message(FATAL_ERROR "The kernels need the vector extensions of GCC or Clang. On Windows, use clang-cl.")
+endif()
+if(MSVC)  # that is, clang-cl, which takes GCC's options behind a prefix
+  set(gcc_style /clang:)
+endif()
+
+add_compile_options(${gcc_style}-Wall -Wextra ${gcc_style}-fno-math-errno $<$<BOOL:${BISECTOR_WERROR}>:-Werror>)
 if(BISECTOR_SANITIZE)
   add_compile_options(-O1 -g1 -UNDEBUG -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
@@ -34,7 +41,7 @@ function(add_kernels name)
   add_library(kernels_${name} OBJECT csrc/kernels/instruction_set.cpp)
   target_include_directories(kernels_${name} PRIVATE csrc)
   target_compile_definitions(kernels_${name} PRIVATE BISECTOR_KERNELS=${name}_kernels)
-  target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast -Wno-psabi ${ARGN})
+  target_compile_options(kernels_${name} PRIVATE ${gcc_style}-ffp-contract=fast -Wno-psabi ${ARGN})
   target_sources(bisector PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
 endfunction()
 add_kernels(baseline)
@@ -42,7 +49,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx2 -mavx2 -mfma)
   add_kernels(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
   target_compile_definitions(bisector PRIVATE BISECTOR_X86)
+  if(MSVC)  # __builtin_cpu_supports needs a library that clang-cl does not link by itself.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} /clang:--rtlib=compiler-rt /clang:-print-libgcc-file-name
+                    OUTPUT_VARIABLE builtins OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    cmake_path(SET builtins "${builtins}")
+    target_link_libraries(bisector PRIVATE "${builtins}")
+  endif()
 endif()
+
+# The CMake package. The wheel takes only the python component.
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(bisectorConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS bisector EXPORT bisectorTargets ARCHIVE DESTINATION lib COMPONENT cpp)
+install(EXPORT bisectorTargets NAMESPACE bisector:: DESTINATION lib/cmake/bisector COMPONENT cpp)
+install(FILES cmake/bisectorConfig.cmake ${PROJECT_BINARY_DIR}/bisectorConfigVersion.cmake
+        DESTINATION lib/cmake/bisector COMPONENT cpp)
+install(DIRECTORY csrc/ DESTINATION include/bisector COMPONENT cpp
+        FILES_MATCHING PATTERN "*.hpp" PATTERN bindings EXCLUDE)
 
 if(BISECTOR_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ _DRESSED_NUMBER = (
     r"^[-+\x{2212}(]?\p{Sc}?\s?-?[.,]?\d[\d.,'\x{2019}\p{Zs}]*([eE][-+]?\d+)?\p{Zs}?[%\p{Sc}]?[-)]?$"
 )
 
-Column = np.ndarray | pd.Categorical
+Column: TypeAlias = np.ndarray | pd.Categorical
 
 
 def from_text(name: str, cells: pa.ChunkedArray, decimal: str, missing: Sequence[str]) -> Column:
