@@ -10,7 +10,7 @@ import pandas as pd
 
 import bisector
 from bisector.cli.names import match_column, match_columns
-from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers
+from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
 
 
@@ -67,6 +67,8 @@ def _problem(frame: pd.DataFrame, names: dict[str, str], arguments: argparse.Nam
     else:
         refuse_identifiers(X)
         model = {"X": X, "y": columns["response"], "keep": match_columns(arguments.keep, X, "--keep")}
+    if not arguments.formula and not arguments.drop_missing:
+        refuse_missing(frame)
     offset = _log_exposure(columns["exposure"]) if "exposure" in columns else columns.get("offset")
     return {**model, "sample_weight": columns.get("weights"), "offset": offset}
 

@@ -77,6 +77,16 @@ def refuse_identifiers(frame: pd.DataFrame) -> None:
             )
 
 
+def refuse_missing(frame: pd.DataFrame) -> None:
+    """For a command that has --drop-missing, when it is not given."""
+    for name, column in frame.items():
+        if column.hasnans:
+            raise ValueError(
+                f"column {name!r} has no value in data row {column.isna().argmax() + 1}; "
+                "leave such rows out with --drop-missing, or the column with --ignore"
+            )
+
+
 def _read_table(arguments: argparse.Namespace) -> tuple[pa.Table, str | None]:
     """The cells, and their decimal mark if they are still text."""
     file = arguments.file.absolute()  # Arrow would expand a leading tilde.
