@@ -24,6 +24,11 @@ void bind_linalg(py::module_& module) {
       .def_property_readonly("dependent", &Cholesky::dependent)
       .def_property_readonly("log_determinant", &Cholesky::log_determinant)
       .def_property_readonly("inverse_factor", &Cholesky::inverse_factor)
+      .def_property_readonly("inflation", &Cholesky::inflation)
+      .def("solve",
+           [](const Cholesky& self, const ConstMatrixRef& right, const py::object& runtime) {
+             return run_released(runtime, [&] { return self.solve(right); });
+           })
       .def("inverse", [](const Cholesky& self, const py::object& runtime) {
         return run_released(runtime, [&] { return self.inverse(); });
       });

@@ -3,11 +3,15 @@
 namespace bisector {
 
 void bind_linalg(py::module_& module);
+void bind_engine(py::module_& module);
+void bind_regression(py::module_& module);
 void bind_optimal_design(py::module_& module);
 
 }  // namespace bisector
 
 PYBIND11_MODULE(_core, module) {
   bisector::bind_linalg(module);
+  bisector::bind_engine(module);
+  bisector::bind_regression(module);
   bisector::bind_optimal_design(module);
 }

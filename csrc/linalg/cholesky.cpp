@@ -62,13 +62,20 @@ void invert_factor(MatrixRef a, const double* least_pivot) {
 }  // namespace
 
 Cholesky::Cholesky(Matrix symmetric, double tolerance) : inverse_factor_(std::move(symmetric)) {
-  const Vector diagonal = inverse_factor_.diagonal(), least = tolerance * diagonal.cwiseAbs();
+  diagonal_ = inverse_factor_.diagonal();
+  const Vector least = tolerance * diagonal_.cwiseAbs();
   invert_factor(inverse_factor_, least.data());
-  for (Index j = 0; j < diagonal.size(); ++j) {
-    const double root = inverse_factor_(j, j);
-    if (root == 0) dependent_.push_back(j);
-    least_pivot_ = std::min(least_pivot_, root == 0 ? 0.0 : 1 / (square(root) * diagonal[j]));
+  for (Index j = 0; j < diagonal_.size(); ++j) {
+    if (inverse_factor_(j, j) == 0) dependent_.push_back(j);
   }
+}
+
+double Cholesky::inflation() const {
+  double largest = is_definite() ? 1.0 : kInfinity;
+  for (Index j = 0, n = diagonal_.size(); j < n; ++j) {
+    largest = std::max(largest, diagonal_[j] * inverse_factor_.col(j).tail(n - j).squaredNorm());
+  }
+  return largest;
 }
 
 double Cholesky::log_determinant() const {

@@ -17,8 +17,9 @@ class Cholesky {
 
   bool is_definite() const { return dependent_.empty(); }
   const Indices& dependent() const { return dependent_; }
-  // The least pivot, as a share of its diagonal entry; 0 if a column is dependent.
-  double least_pivot() const { return least_pivot_; }
+  // The largest variance inflation factor, max A_ii (A^-1)_ii, by which rounding errors in A grow. It is
+  // infinite if a column is dependent.
+  double inflation() const;
   // Of the independent columns.
   double log_determinant() const;
 
@@ -29,7 +30,7 @@ class Cholesky {
  private:
   Matrix inverse_factor_;
   Indices dependent_;
-  double least_pivot_ = 1.0;
+  Vector diagonal_;
 };
 
 }  // namespace bisector

@@ -1,0 +1,186 @@
+#include "engine/minimise.hpp"
+
+#include <cmath>
+#include <deque>
+
+namespace bisector {
+
+namespace {
+
+constexpr int kMaxRounds = 300, kMaxHalvings = 60;
+constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
+// With a Newton decrement this small and steps still long, the loss is sliding down an exponential tail.
+constexpr double kEscapeDecrement = 1e-6;
+
+// L-BFGS on moves from one point, preconditioned by a factorised information.
+class Descent {
+ public:
+  Descent(const Point& point, const Indices& free, const Cholesky& factor)
+      : point_(point), free_(free), factor_(factor), move_(Vector::Zero(length(free))) {
+    gradient_ = point.change({Objective::kLoss, {}, Matrix(0, 1), free}).gradients;
+    aim();
+  }
+
+  // The distance to the minimum in standard errors, as far as it is known.
+  double decrement() const { return std::sqrt(std::max(0.0, -gradient_.dot(step_))); }
+  const Vector& step() const { return step_; }
+  const Vector& move() const { return move_; }
+  double value() const { return value_; }
+
+  // Returns false if no step along the direction helps.
+  bool advance() {
+    const double slope = gradient_.dot(step_);
+    double share = 1;
+    for (int halving = 0; halving < kMaxHalvings; ++halving) {
+      const Vector trial = move_ + share * step_;
+      const Changes change = point_.change({Objective::kLoss, free_, trial, free_});
+      const double value = change.values[0];
+      // Near the minimum the values drown in rounding, but the slopes do not.
+      const bool flatter = slope > -1e-4 && std::abs(change.gradients.col(0).dot(step_)) < -0.9 * slope;
+      if (std::isfinite(value) && (value <= value_ + 1e-4 * share * slope || flatter)) {
+        remember(trial - move_, change.gradients - gradient_);
+        move_ = trial, gradient_ = change.gradients, value_ = value;
+        aim();
+        return true;
+      }
+      if (slope > -1e-12 && halving >= 3 && std::isfinite(value)) break;
+      share *= halving < 2 ? 0.5 : 0.1;
+    }
+    return false;
+  }
+
+ private:
+  struct Pair {
+    Vector move, turn;
+    double curvature;
+  };
+
+  void remember(const Vector& move, const Vector& turn) {
+    const double curvature = move.dot(turn);
+    if (!(curvature > 0)) return;
+    if (pairs_.empty()) scale_ = std::clamp(curvature / turn.dot(factor_.solve(turn).col(0)), 0.5, 2.0);
+    pairs_.push_front({move, turn, curvature});
+  }
+
+  void aim() {
+    Vector direction = gradient_;
+    std::vector<double> shares;
+    for (const Pair& pair : pairs_) {
+      shares.push_back(pair.move.dot(direction) / pair.curvature);
+      direction -= shares.back() * pair.turn;
+    }
+    direction = scale_ * factor_.solve(direction);
+    for (Index i = length(pairs_) - 1; i >= 0; --i) {
+      direction += (shares[i] - pairs_[i].turn.dot(direction) / pairs_[i].curvature) * pairs_[i].move;
+    }
+    step_ = -direction;
+  }
+
+  const Point& point_;
+  const Indices& free_;
+  const Cholesky& factor_;
+  Vector move_, gradient_, step_;
+  double value_ = 0, scale_ = 1;
+  std::deque<Pair> pairs_;
+};
+
+// Descends until a new information would pay for itself. Returns whether the tolerance was met.
+bool descend(Descent& descent, double tolerance, double information_cost) {
+  for (int i = 0; i < 3 + 2 * information_cost; ++i) {
+    const double before = descent.decrement();
+    checkpoint();
+    if (!descent.advance()) return false;
+    if (descent.decrement() <= tolerance) return true;
+    if (i >= information_cost && descent.decrement() > 0.7 * before) return false;
+  }
+  return false;
+}
+
+}  // namespace
+
+FactoredInformation factor_information(const Point& point, const Indices& coordinates, double accuracy,
+                                       double inflation, Index leading, double rank_tolerance) {
+  Precision precision =
+      rounding_unit(Precision::kSingle) * inflation <= accuracy ? Precision::kSingle : Precision::kDouble;
+  for (;; precision = Precision::kDouble) {
+    Matrix information = point.information(coordinates, precision);
+    FactoredInformation result;
+    result.leading_columns = information.leftCols(leading);
+    result.leading_columns.topRows(leading) =
+        information.topLeftCorner(leading, leading).selfadjointView<Eigen::Lower>();
+    result.factor = Cholesky(std::move(information), rank_tolerance);
+    result.rounding = rounding_unit(precision) * result.factor.inflation();
+    if (result.rounding <= accuracy || precision == Precision::kDouble) return result;
+  }
+}
+
+Fit minimise(const Model& model, Vector start, const Indices& free, const FitOptions& options) {
+  Fit fit;
+  fit.theta = std::move(start), fit.free = free, fit.escape = Vector::Zero(length(free));
+  double inflation = 1, last_decrement = kInfinity;
+  bool nearly_there = false;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    const std::unique_ptr<Point> point = model.at(fit.theta);
+    if (!point) throw ConvergenceError("the fit starts outside the model's domain, or overflows");
+    const bool guided = round == 0 && options.guide;
+    const double accuracy = nearly_there ? options.information_accuracy : kGuideAccuracy;
+    if (!guided) {
+      fit.information = {};
+      fit.information = factor_information(*point, free, accuracy, inflation, options.leading);
+      inflation = fit.information.factor.inflation();
+      fit.exists = fit.information.factor.is_definite();
+      if (!fit.exists) return fit;
+    }
+    Descent descent(*point, free, guided ? *options.guide : fit.information.factor);
+    const double decrement = descent.decrement();
+    const bool at_rounding_level = decrement < 1e-4 && decrement > 0.5 * last_decrement;
+    if (!guided && (decrement <= options.tolerance || at_rounding_level)) {
+      if (options.certify && point->largest_shift(free, descent.step()) >= 0.5) {
+        fit.escape = descent.step();
+        fit.exists = decrement > kEscapeDecrement;
+        if (!fit.exists) return fit;
+      } else if (!options.certify || nearly_there ||
+                 fit.information.rounding <= options.information_accuracy) {
+        fit.theta(free) += descent.step();
+        fit.decrease += square(decrement) / 2;
+        return fit;
+      }
+    }
+    const double target = std::min(options.tolerance, decrement) / 4;
+    const bool met = descend(descent, target, model.information_cost(length(free)));
+    nearly_there = met || descent.decrement() < 1e-4;
+    last_decrement = guided ? kInfinity : decrement;
+    fit.escape = descent.move();
+    fit.theta(free) += descent.move();
+    fit.decrease -= descent.value();
+    if (met && !options.certify) return fit;
+  }
+  throw ConvergenceError("the maximum likelihood fit did not converge in 300 Newton iterations");
+}
+
+Vector settle(const Model& model, Vector from, const Vector& to, const Indices& kept, double tolerance) {
+  if (kept.empty()) return to;
+  FitOptions options;
+  options.tolerance = tolerance, options.certify = false;
+  Vector gap = to - from;  // its kept part is only a first guess
+  double share = 1;
+  for (int attempt = 0; attempt < 10 * kMaxHalvings; ++attempt) {
+    Vector trial = share == 1 ? to : Vector(from + share * gap);
+    trial(kept) = from(kept) + share * gap(kept);
+    try {
+      const Fit fit = minimise(model, trial, kept, options);
+      if (fit.exists && share == 1) return fit.theta;
+      if (fit.exists) {
+        gap = to - fit.theta;
+        gap(kept) = (fit.theta - from)(kept)*std::min(1.0, (1 - share) / share);
+        from = fit.theta, share = 1;
+        continue;
+      }
+    } catch (const ConvergenceError&) {  // too far in one go: go part of the way first
+    }
+    share /= 2;
+  }
+  throw ConvergenceError("the kept coordinates could not be solved for");
+}
+
+}  // namespace bisector

@@ -1,0 +1,68 @@
+#pragma once
+
+// All that the engine knows of a model. Coordinates are named by their positions in theta.
+
+#include <memory>
+#include <optional>
+#include <stdexcept>
+
+#include "linalg/types.hpp"
+
+namespace bisector {
+
+// An iteration reached its cap.
+struct ConvergenceError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class Objective {
+  kLoss,        // the data's negative log-likelihood
+  kDivergence,  // the Kullback-Leibler divergence D(point || other)
+};
+
+// A batch of trial points: each column of `moves` is added to the point's `moved` coordinates.
+struct Trials {
+  Objective objective;
+  const Indices& moved;
+  ConstMatrixRef moves;
+  const Indices& wanted;  // the coordinates whose derivatives are needed; may be empty
+  Precision precision = Precision::kDouble;
+};
+
+struct Changes {
+  Vector values;     // the objective at each trial less that at the point; not finite outside the domain
+  Matrix gradients;  // wanted by trials
+};
+
+// A model at one value of theta. Its methods may be called from several threads at once.
+class Point {
+ public:
+  virtual ~Point() = default;
+
+  virtual Changes change(const Trials& trials) const = 0;
+
+  // The Fisher information, which is the divergence's Hessian. Only the lower triangle is read.
+  virtual Matrix information(const Indices& coordinates, Precision precision) const = 0;
+
+  // Optional: the whole inverse of information(coordinates), where it has a closed form.
+  virtual std::optional<Matrix> covariance(const Indices& /*coordinates*/) const { return std::nullopt; }
+
+  // Optional, for models whose MLE may not exist: the largest change that a move makes to any log mean or
+  // log odds. A Newton step that changes none by as much as 1 proves that the MLE exists.
+  virtual double largest_shift(const Indices& /*moved*/, const Vector& /*move*/) const { return 0; }
+};
+
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual Index size() const = 0;
+
+  // Null outside the domain. The model must outlive the point.
+  virtual std::unique_ptr<Point> at(const Vector& theta) const = 0;
+
+  // Optional: about how many gradients cost as much as the factorised information of so many coordinates.
+  virtual double information_cost(Index coordinates) const { return 1 + coordinates / 100.0; }
+};
+
+}  // namespace bisector

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/path.hpp"
+#include "linalg/cholesky.hpp"
+
+namespace bisector {
+
+// Normal regression, whose metric is constant up to a factor, so that every step has a closed form.
+// Coordinates are in path order: the kept ones, then the terms'.
+struct NormalProblem {
+  ConstMatrixRef gram;     // X'X plus any penalty, whole
+  const Cholesky& factor;  // of the gram
+  Vector cross;            // X'y
+  double count;            // n
+  double variance;         // if it is known; otherwise 0
+};
+
+struct NormalPath {
+  Path path;  // in the natural parameters beta / variance, apart from the kept values, which are in beta
+  std::vector<double> variances;
+};
+
+// The path from the MLE. It is exact; the tolerance only sets how compactly it is stored.
+NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double variance,
+                        const Indices& sizes, double tolerance);
+
+// The estimate, and its variance, on the curve from a step of the path, at a radius short of the next step's.
+std::pair<Vector, double> trace_normal_part(const NormalProblem& problem, const Vector& beta, double variance,
+                                            const Indices& sizes, double radius);
+
+}  // namespace bisector

@@ -1,0 +1,71 @@
+#include "engine/penalised.hpp"
+
+namespace bisector {
+
+namespace {
+
+class PenalisedPoint : public Point {
+ public:
+  PenalisedPoint(std::unique_ptr<Point> base, const Penalty& penalty, const Vector& theta)
+      : base_(std::move(base)), penalty_(penalty), gradient_(times(theta)) {}
+
+  Changes change(const Trials& trials) const override {
+    Changes changes = base_->change(trials);
+    Vector move = Vector::Zero(gradient_.size());
+    for (Index trial = 0; trial < trials.moves.cols(); ++trial) {
+      move(trials.moved) = trials.moves.col(trial);
+      Vector gradient = times(move);
+      changes.values[trial] += move.dot(gradient) / 2;
+      if (trials.objective == Objective::kLoss) {
+        changes.values[trial] += move.dot(gradient_);
+        gradient += gradient_;
+      }
+      changes.gradients.col(trial) += gradient(trials.wanted);
+    }
+    return changes;
+  }
+
+  Matrix information(const Indices& coordinates, Precision precision) const override {
+    Matrix result = base_->information(coordinates, precision);
+    Indices place(gradient_.size(), -1);
+    for (Index i = 0; i < length(coordinates); ++i) place[coordinates[i]] = i;
+    for (Index entry = 0; entry < penalty_.values.size(); ++entry) {
+      const Index row = place[penalty_.rows[entry]], col = place[penalty_.cols[entry]];
+      if (col >= 0 && row >= col) result(row, col) += penalty_.values[entry];
+    }
+    return result;
+  }
+
+  double largest_shift(const Indices& moved, const Vector& move) const override {
+    return base_->largest_shift(moved, move);
+  }
+
+ private:
+  Vector times(const Vector& x) const {
+    Vector result = Vector::Zero(x.size());
+    for (Index entry = 0; entry < penalty_.values.size(); ++entry) {
+      result[penalty_.rows[entry]] += penalty_.values[entry] * x[penalty_.cols[entry]];
+    }
+    return result;
+  }
+
+  const std::unique_ptr<Point> base_;
+  const Penalty& penalty_;
+  const Vector gradient_;
+};
+
+}  // namespace
+
+PenalisedModel::PenalisedModel(std::shared_ptr<const Model> base, Penalty penalty)
+    : base_(std::move(base)), penalty_(std::move(penalty)) {
+  if (length(penalty_.rows) != penalty_.values.size() || length(penalty_.cols) != penalty_.values.size()) {
+    throw std::invalid_argument("the penalty's rows, columns and values differ in number");
+  }
+}
+
+std::unique_ptr<Point> PenalisedModel::at(const Vector& theta) const {
+  std::unique_ptr<Point> point = base_->at(theta);
+  return point ? std::make_unique<PenalisedPoint>(std::move(point), penalty_, theta) : nullptr;
+}
+
+}  // namespace bisector

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "engine/minimise.hpp"
+#include "engine/terms.hpp"
+
+namespace bisector {
+
+// A place on the path where the model's curvature is known. Steps leave from a station.
+struct Station {
+  Vector theta;
+  Terms terms;
+  Indices kept, active;  // active: the kept coordinates, then the terms'
+  std::unique_ptr<Point> point;
+  Matrix covariance;                   // of the active coordinates
+  Matrix kept_columns;                 // the information, active by kept; only if it was asked for
+  double inflation = 1, rounding = 0;  // as in Cholesky and FactoredInformation
+
+  // The `accuracy` is that wanted of the standard errors, relatively.
+  Station(const Model& model, Vector theta, Terms terms, Indices kept, double accuracy, double inflation,
+          bool with_kept_columns);
+  Station(const Model& model, const Fit& fit, Terms terms, Indices kept);
+
+  // Forgets the other terms, given the covariance without them.
+  void restrict_to(const Indices& remaining, Matrix remaining_covariance);
+  // Theta with the terms at these distances, and the kept coordinates as they are.
+  Vector theta_at(const Vector& distances) const;
+
+ private:
+  void take(const FactoredInformation& information);
+};
+
+// The m-projections of one term, to first order, in the metric of a covariance of the active coordinates.
+class Projector {
+ public:
+  Projector(const Matrix& covariance, const Station& station, Index term);
+
+  // The move of all active coordinates, per unit of the term's distance, that costs the least divergence.
+  Vector tangent() const;
+  double speed() const;
+
+  // Given the covariance times a gradient: the Newton step that leaves the term where it is, and the
+  // derivative along the tangent once that step is taken.
+  std::pair<Vector, double> correct(const ConstVectorRef& natural_gradient) const;
+
+ private:
+  const Matrix* covariance_;
+  Index first_;
+  Vector direction_, solved_direction_;
+  Cholesky block_;
+};
+
+}  // namespace bisector

@@ -1,0 +1,221 @@
+#include "engine/trace.hpp"
+
+#include <cmath>
+
+#include "engine/elimination.hpp"
+#include "engine/error_ledger.hpp"
+#include "engine/exact_step.hpp"
+#include "engine/kept_steps.hpp"
+
+namespace bisector {
+
+namespace {
+
+// Shares of the tolerance.
+constexpr double kLocalShare = 0.4, kExactShare = 0.2, kKeptShare = 0.2, kKnotShare = 0.03,
+                 kRoundingShare = 0.1;
+// A block's error per unit of drift times radius: the worst that linear interpolation does with one kink.
+constexpr double kDriftError = 1.0 / 8;
+// The share of a bend's effect that is missed because it is measured only at the start of a block.
+constexpr double kStaleBend = 0.25;
+// Bends cost two informations to measure. Among this many steps they count for so little that a bound will
+// do: the larger of a typical value, and what the drift shows.
+constexpr Index kStepsWithoutBends = 40;
+constexpr double kTypicalBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0;
+constexpr double kLeastTolerance = 1e-10;
+
+// Drift that all speeds share only relabels the radius.
+Array uneven(const Vector& drift) { return (drift.array() - drift.mean()).abs(); }
+
+// One pass down the path, at one local tolerance.
+class Walker {
+ public:
+  Walker(const Model& model, Station start, const TraceOptions& options, double tolerance)
+      : model_(model),
+        options_(options),
+        tolerance_(tolerance),
+        total_(start.terms.count()),
+        station_(std::move(start)),
+        speeds_(Elimination(station_.covariance, station_.terms).speeds()),
+        ledger_(speeds_),
+        recorder_(station_.terms, kKnotShare * tolerance * speeds_) {}
+
+  Path walk() {
+    recorder_.kept(0, station_.theta(station_.kept));
+    while (recorder_.steps() < total_) {
+      if (!take_block()) take_exact_step();
+      report_progress(recorder_.steps(), total_);
+    }
+    return recorder_.finish(ledger_.estimate());
+  }
+
+ private:
+  // Early steps are the costly ones, so they get most of the tolerance.
+  double allowance() const {
+    const double share = std::max(double(station_.terms.count()) / total_, 0.02);
+    return kLocalShare * tolerance_ * std::sqrt(share) / ledger_.magnification(station_.terms, speeds_);
+  }
+
+  Station station_at(Vector theta, Terms terms, double accuracy) const {
+    return {model_,   std::move(theta),   std::move(terms),           station_.kept,
+            accuracy, station_.inflation, options_.kept_at_every_step};
+  }
+
+  Vector settled(const Vector& distances) const {
+    return settle(model_, station_.theta, station_.theta_at(distances), station_.kept,
+                  0.1 * kKeptShare * tolerance_);
+  }
+
+  // Returns false if the next step must be taken alone.
+  bool take_block() {
+    const double allowed = allowance();
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      const double radius = std::min(kLongestBlock, std::sqrt(0.7 * allowed / (kDriftError * drift_rate_)));
+      const Block predicted = predict_block(station_, {radius, 0.6 * allowed / (kStaleBend * bend_)});
+      if (predicted.steps() < 2) return false;
+      if (try_block(predicted, allowed)) return true;
+    }
+    return false;
+  }
+
+  bool try_block(const Block& predicted, double allowed) {
+    Vector bends = Vector::Zero(station_.terms.count());
+    const double squared_radii = predicted.squared_radii();
+    const bool unmeasured = predicted.steps() >= kStepsWithoutBends &&
+                            std::max(bend_, kTypicalBend) * squared_radii <= 0.3 * allowed;
+    if (!unmeasured) {
+      bends = measure_bends(station_, predicted.largest_radius(), allowed);
+      bend_ = std::clamp(bends.cwiseAbs().maxCoeff(), 1e-3, 1e6);
+      if (!bends.allFinite() || kStaleBend * bend_ * squared_radii > allowed) return false;
+    }
+    Terms moved = station_.terms;
+    moved.distances = predicted.last_distances();
+    Station end = station_at(settled(moved.distances), moved, kRoundingShare * allowed / kLongestBlock);
+    Matrix covariance;
+    const Block block = correct_block(station_, end, predicted, bends, covariance);
+
+    const Array drift = uneven(block.drift);
+    observe_drift(drift, predicted.radius());
+    if (unmeasured) bend_ = std::max(bend_, drift_rate_);
+    const Array drift_errors = kDriftError * block.radius() * drift.max(std::sqrt(drift.square().mean()));
+    const Array bend_errors =
+        squared_radii * (unmeasured ? Array(kTypicalBend / 2 + drift / std::max(block.radius(), 1e-3))
+                                    : Array(kStaleBend * bends.array().abs().max(0.3 * bend_)));
+    const Array errors =
+        (drift_errors.square() + bend_errors.square()).sqrt() + station_.rounding * block.radius();
+    if (!(errors.maxCoeff() <= 1.5 * allowed)) return false;
+    ledger_.enter(station_.terms, block.leaving, errors * block.first_speeds.array(), block.first_speeds,
+                  block.last_speeds);
+    finish_block(block, std::move(end), std::move(covariance));
+    return true;
+  }
+
+  // The end station was built a little off the path. That hardly changes its metric, so only theta moves.
+  void finish_block(const Block& block, Station end, Matrix covariance) {
+    Vector theta = end.theta_at(block.last_distances());
+    Matrix kept;
+    if (options_.kept_at_every_step) {
+      kept = settle_block(model_, station_, end, block, kKeptShare * tolerance_);
+      theta(end.kept) = kept.rightCols<1>();
+    } else {
+      theta = settle(model_, end.theta, theta, end.kept, 0.1 * kKeptShare * tolerance_);
+    }
+    for (Index step = 0; step < block.steps(); ++step) {
+      recorder_.step(station_.terms, block.leaving[step], block.radii[step], block.distances.col(step));
+      if (step + 1 < block.steps() && options_.kept_at_every_step)
+        recorder_.kept(recorder_.steps(), kept.col(step));
+    }
+    recorder_.kept(recorder_.steps(), theta(end.kept));
+    end.theta = std::move(theta);
+    end.point = model_.at(end.theta);
+    end.terms.distances = block.last_distances();
+    end.restrict_to(block.remaining, std::move(covariance));
+    speeds_ = block.last_speeds(block.remaining);
+    station_ = std::move(end);
+  }
+
+  void take_exact_step() {
+    const double allowed = allowance();
+    const ExactStep step = exact_step(model_, station_, kExactShare * allowed);
+    const auto [leaving, radius] = step.nearest;
+    Vector theta = settled(step.distances);
+    recorder_.step(station_.terms, leaving, radius, step.distances);
+    recorder_.kept(recorder_.steps(), theta(station_.kept));
+
+    Elimination frozen(station_.covariance, station_.terms);
+    frozen.drop(leaving, speeds_);
+    Vector last_speeds = frozen.speeds();
+    last_speeds[leaving] = step.speeds[leaving];
+    ledger_.enter(station_.terms, {leaving}, step.errors, speeds_, last_speeds);
+    const Indices remaining = frozen.remaining();
+    if (remaining.empty()) return;
+    if (radius > 0.01) {
+      const Array moved = (station_.terms.distances - step.distances).array() / speeds_.array();
+      bend_ = std::max((1 - moved / radius).abs().maxCoeff() / radius, 1e-3);
+    }
+    Terms terms = station_.terms;
+    terms.distances = step.distances;
+    station_ =
+        station_at(std::move(theta), terms.subset(remaining), kRoundingShare * allowed / kLongestBlock);
+    speeds_ = Elimination(station_.covariance, station_.terms).speeds();
+    observe_drift(uneven((speeds_.array() / last_speeds(remaining).array()).log()), radius);
+  }
+
+  // A drift over almost no radius is mostly rounding.
+  void observe_drift(const Array& drift, double radius) {
+    if (radius > 1e3 * station_.rounding + 1e-7) drift_rate_ = std::max(drift.maxCoeff() / radius, 1e-4);
+  }
+
+  const Model& model_;
+  const TraceOptions options_;
+  const double tolerance_;
+  const Index total_;
+  Station station_;
+  Vector speeds_;
+  ErrorLedger ledger_;
+  PathRecorder recorder_;
+  double drift_rate_ = kFirstDriftRate, bend_ = kTypicalBend;
+};
+
+}  // namespace
+
+std::pair<Indices, Terms> split_free(const Vector& theta, const Indices& free, const Indices& sizes) {
+  const Index kept = length(free) - std::accumulate(sizes.begin(), sizes.end(), Index(0));
+  if (kept < 0 || kept > length(free)) throw std::invalid_argument("the terms' sizes do not add up");
+  return {{free.begin(), free.begin() + kept}, Terms(theta, {free.begin() + kept, free.end()}, sizes)};
+}
+
+FitOptions start_options(const TraceOptions& options, Index kept) {
+  FitOptions fit;
+  fit.tolerance = std::min(0.1 * options.tolerance, 1e-4);
+  fit.information_accuracy = kRoundingShare * kLocalShare * options.tolerance;
+  fit.leading = options.kept_at_every_step ? kept : 0;
+  return fit;
+}
+
+Path trace(const Model& model, const Fit& start, const Indices& sizes, const TraceOptions& options) {
+  const auto [kept, terms] = split_free(start.theta, start.free, sizes);
+  if (!start.exists ||
+      (options.kept_at_every_step && start.information.leading_columns.cols() != length(kept))) {
+    throw std::invalid_argument("the start was not fitted with start_options");
+  }
+  // Errors grow when a term's standard error collapses before it leaves. That shows only afterwards.
+  for (double tolerance = options.tolerance;;) {
+    Path path = Walker(model, Station(model, start, terms, kept), options, tolerance).walk();
+    if (path.error <= options.tolerance || tolerance <= std::max(kLeastTolerance, 1e-4 * options.tolerance)) {
+      return path;
+    }
+    tolerance = std::max(kLeastTolerance, tolerance * std::max(1e-3, 0.3 * options.tolerance / path.error));
+  }
+}
+
+Vector trace_part(const Model& model, const Vector& theta, const Indices& free, const Indices& sizes,
+                  double radius, double tolerance) {
+  const auto [kept, terms] = split_free(theta, free, sizes);
+  const double allowed = kExactShare * kLocalShare * tolerance;
+  const Station station(model, theta, terms, kept, allowed, 1, false);
+  const ExactStep step = exact_step(model, station, allowed, radius);
+  return settle(model, theta, station.theta_at(step.distances), kept, allowed);
+}
+
+}  // namespace bisector

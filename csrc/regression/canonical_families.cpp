@@ -1,0 +1,66 @@
+#include "kernels/kernels.hpp"
+#include "regression/family.hpp"
+
+namespace bisector {
+
+namespace {
+
+// For a canonical link, the loss is the divergence plus a linear tilt: the weighted residual.
+enum Cache { kInformation, kTilt, kSign, kSlack, kProbability };
+
+const double* tilt(Objective objective, const ConstMatrixRef& cache) {
+  return objective == Objective::kLoss ? cache.col(kTilt).data() : nullptr;
+}
+
+class Poisson : public Family {
+ public:
+  Index cache_columns() const override { return kTilt + 1; }
+
+  bool expand(const FamilyRows& rows, MatrixRef cache) const override {
+    auto mean = cache.col(kInformation).array();
+    kernels().exp(mean.size(), rows.predictor.data(), mean.data());
+    cache.col(kTilt) = rows.weights.array() * (mean - rows.y.array());
+    mean *= rows.weights.array();
+    return std::isfinite(mean.sum());
+  }
+
+  double change(Objective objective, const FamilyRows&, const ConstMatrixRef& cache,
+                VectorRef move) const override {
+    return kernels().exponential_change(move.size(), cache.col(kInformation).data(), tilt(objective, cache),
+                                        move.data());
+  }
+};
+
+class Logistic : public Family {
+ public:
+  Index cache_columns() const override { return kProbability + 1; }
+
+  bool expand(const FamilyRows& rows, MatrixRef cache) const override {
+    constexpr double kFloor = 300;  // the probability stays far from underflow, and too small to matter
+    const auto distance = rows.predictor.array().abs();
+    auto p = cache.col(kProbability).array(), sign = cache.col(kSign).array();
+    for (Index i = 0; i < sign.size(); ++i) sign[i] = std::copysign(1.0, -rows.predictor[i]);
+    cache.col(kSlack) = (distance - kFloor).max(0.0);
+    p = -distance.min(kFloor);
+    kernels().exp(p.size(), p.data(), p.data());
+    p /= 1 + p;
+    cache.col(kInformation) = rows.weights.array() * p * (1 - p);
+    cache.col(kTilt) = rows.weights.array() * (((1 - sign) / 2 - rows.y.array()) + sign * p);
+    return std::isfinite(distance.sum());
+  }
+
+  double change(Objective objective, const FamilyRows& rows, const ConstMatrixRef& cache,
+                VectorRef move) const override {
+    const LogisticRows mirrored{cache.col(kSign).data(), cache.col(kSlack).data(),
+                                cache.col(kProbability).data()};
+    return kernels().logistic_change(move.size(), mirrored, rows.weights.data(), tilt(objective, cache),
+                                     move.data());
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Family> logistic_family() { return std::make_shared<Logistic>(); }
+std::shared_ptr<Family> poisson_family() { return std::make_shared<Poisson>(); }
+
+}  // namespace bisector

@@ -1,0 +1,159 @@
+"""Choosing a step of a nested sequence of models: the criteria, their exact minimum, and cross-validation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bisector import _plotting
+from bisector._validation import Floats, Ints, check_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+CLASSICAL = ("aic", "aicc", "bic", "ebic")
+TITLES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"} | {
+    "cv": "cross-validated deviance",
+    "evidence": "marginal likelihood",
+    "size": "size",
+}
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A criterion along a path, one value per step. Lower is better.
+
+    A value is NaN where a bound showed that the step could not win, so that it was never fitted.
+    """
+
+    name: str
+    sizes: Ints
+    values: Floats
+    step: int
+    standard_errors: Floats | None = None
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.name]
+
+    @property
+    def value(self) -> float:
+        return float(self.values[self.step])
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        columns = {"size": self.sizes, self.name: self.values}
+        if self.standard_errors is not None:
+            columns["standard_error"] = self.standard_errors
+        return pd.DataFrame(columns).rename_axis("step")
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The criterion against the models' size, with the chosen one marked."""
+        from matplotlib.ticker import MaxNLocator
+
+        ax = _plotting.axes(ax)
+        known = np.isfinite(self.values)
+        sizes, values = self.sizes[known], self.values[known]
+        ax.plot(sizes, values, color=_plotting.POSITIVE, marker="o", markersize=3 if len(sizes) < 80 else 0)
+        if self.standard_errors is not None:
+            errors = self.standard_errors[known]
+            ax.fill_between(
+                sizes, values - errors, values + errors, color=_plotting.POSITIVE, alpha=0.15, lw=0
+            )
+        size = self.sizes[self.step]
+        ax.axvline(size, color=_plotting.NEGATIVE, linestyle="--", label=f"chosen: {size}")
+        if sizes.max(initial=0) > 10 * (size + 5):
+            ax.set_xscale("symlog", linthresh=2 * size + 5)
+            ax.set_xlim(left=0)
+            ax.xaxis.set_major_formatter("{x:g}")
+        else:
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ylabel = {"evidence": "-2 log posterior probability", "size": "deviance"}.get(self.name, self.title)
+        ax.set(xlabel="terms in the model", ylabel=ylabel)
+        ax.legend(frameon=False)
+        return ax
+
+
+def log_choose(total: int, chosen: Ints) -> Floats:
+    factorials = np.concatenate([[0.0], np.cumsum(np.log(np.arange(1, total + 1)))])
+    return factorials[total] - factorials[chosen] - factorials[total - chosen]
+
+
+def penalties(
+    name: str, parameters: Ints, n: float, sizes: Ints, candidates: int, gamma: float = 1.0
+) -> Floats:
+    """What a classical criterion adds to -2 log-likelihood; infinite where n is too small for the model.
+
+    EBIC counts the ways to pick `sizes` of the `candidates` terms (Chen and Chen, 2008).
+    """
+    check_choice("criterion", name, CLASSICAL)
+    if not 0 <= gamma < np.inf:
+        raise ValueError(f"gamma must be a number from 0 up, not {gamma!r}")
+    spare = n - parameters - (name == "aicc")
+    if not (spare > 0).any():
+        raise ValueError(
+            f"{TITLES[name]} needs more observations than parameters, but n is {n:g} and the smallest model "
+            f"has {parameters.min()}; weights count as repeated rows, so n is their sum"
+        )
+    result = parameters * (2.0 if name.startswith("aic") else math.log(n))
+    if name == "aicc":
+        result += 2.0 * parameters * (parameters + 1) / np.maximum(spare, 1e-300 + (spare <= 0))
+    if name == "ebic":
+        result += 2 * gamma * log_choose(candidates, sizes)
+    return np.where(spare > 0, result, np.inf)
+
+
+def best_of(name: str, sizes: Ints, values: Floats) -> Criterion:
+    """The least value wins, and the smallest model among those that tie up to rounding."""
+    least = np.nanmin(values)
+    tied = np.flatnonzero(values <= least + 1e-10 * max(1.0, abs(least)))
+    return Criterion(name, sizes, values, int(tied[np.argmin(sizes[tied])]))
+
+
+def minimise_nested(
+    name: str, misfit: Callable[[int], float], penalty: Floats, sizes: Ints, floor: float = -np.inf
+) -> Criterion:
+    """The exact minimum of misfit(step) + penalty[step], by branch and bound.
+
+    The models shrink along the path, so the misfit, which is -2 log-likelihood at the MLE, never falls.
+    `floor` is a lower bound on it that is known already.
+    """
+    last = len(penalty) - 1
+    misfits = np.full(last + 1, np.nan)
+    # Small models are cheap, and a good one among them rules out most of the large ones.
+    size, rises = 0, 0
+    while size <= last and rises < 2 and np.isfinite(penalty[last - size]):
+        misfits[last - size] = misfit(last - size)
+        rises += misfits[last - size] + penalty[last - size] > np.nanmin(misfits + penalty)
+        size = max(size + 1, int(1.5 * size))
+    while True:
+        bounds = np.maximum.accumulate(np.where(np.isnan(misfits), floor, misfits)) + np.nan_to_num(
+            penalty, posinf=0
+        )
+        least = np.nanmin(misfits + penalty)
+        still_open = (
+            np.isnan(misfits) & np.isfinite(penalty) & (bounds <= least + 1e-9 * max(1.0, abs(least)))
+        )
+        if not still_open.any():
+            return best_of(name, sizes, misfits + penalty)
+        step = int(np.argmax(still_open))  # the largest open model, whose misfit bounds all the others'
+        misfits[step] = misfit(step)
+
+
+def choose_by_folds(losses: Floats, weights: Floats, sizes: Ints, one_standard_error: bool) -> Criterion:
+    """From held-out mean losses, folds by steps, and the folds' total weights."""
+    shares = weights / weights.sum()
+    with np.errstate(invalid="ignore", over="ignore"):  # a model may give a held-out row no probability
+        means = np.nan_to_num(shares @ losses, nan=np.inf, posinf=np.inf)
+        errors = np.sqrt(shares @ (losses - means) ** 2 / max(1, len(losses) - 1))
+    step = best_of("cv", sizes, means).step
+    if one_standard_error:
+        close = np.flatnonzero(means <= means[step] + np.nan_to_num(errors[step]))
+        step = int(close[np.argmin(sizes[close])])
+    return Criterion("cv", sizes, means, step, errors)

@@ -1,0 +1,180 @@
+"""The one way to turn a user's arguments into checked arrays. Inputs are never changed."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Collection, Sequence
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+
+def as_frame(data: Any) -> pd.DataFrame | None:
+    """A pandas or polars frame, as pandas; None for anything else."""
+    library = type(data).__module__.partition(".")[0]
+    if not hasattr(data, "columns") or library == "dask":
+        return None
+    import pandas as pd
+
+    if library == "polars":
+        data = pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
+    if not isinstance(data, pd.DataFrame):
+        return None
+    if not data.columns.is_unique:
+        raise ValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
+    return data
+
+
+def _from_polars(column: Any) -> Any:
+    import pandas as pd
+    import polars as pl
+
+    if column.dtype == pl.Enum:
+        return pd.Categorical(column.to_numpy(), categories=column.dtype.categories.to_list())
+    if column.dtype == pl.Boolean:
+        return pd.array(column.to_numpy(), dtype="boolean")
+    return column.cast(pl.Float64).to_numpy() if column.dtype == pl.Decimal else column.to_numpy()
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """Aligned float64, copied only if it has to be. Missing values become NaN."""
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{name} is sparse, which is not supported here; pass {name}.toarray()")
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        if array.dtype.kind == "O" and hasattr(values, "isna"):
+            array = np.where(values.isna(), np.nan, array)
+        return np.require(array, np.float64, "A")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+
+
+def as_matrix(name: str, values: Any) -> Floats:
+    """Two-dimensional, with at least one row. Call check_finite too."""
+    matrix = as_floats(name, values)
+    if matrix.ndim != 2:
+        hint = f"; for one column, pass {name}.reshape(-1, 1)" if matrix.ndim == 1 else ""
+        raise ValueError(f"{name} must have rows and columns, but its shape is {matrix.shape}{hint}")
+    if len(matrix) == 0:
+        raise ValueError(f"{name} has no rows")
+    return matrix
+
+
+def as_vector(name: str, values: Any, rows: int) -> Floats:
+    """One number per row of X. Call check_finite too."""
+    vector = as_floats(name, values)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = vector[:, 0]
+    if vector.ndim != 1:
+        raise ValueError(f"{name} must have one value per row, but its shape is {vector.shape}")
+    check_rows(name, vector, rows)
+    return vector
+
+
+def as_weights(name: str, values: Any, rows: int) -> Floats:
+    """Finite, not negative, and not all zero. None gives ones."""
+    if values is None:
+        return np.ones(rows)
+    weights = as_vector(name, np.full(rows, values) if isinstance(values, Real) else values, rows)
+    check_finite(name, weights)
+    check_values(name, weights, weights >= 0, "must not be negative")
+    if not weights.any():
+        raise ValueError(f"{name} is zero in every row: at least one weight must be positive")
+    return weights
+
+
+def check_rows(name: str, values: Any, rows: int) -> None:
+    if len(values) != rows:
+        raise ValueError(f"{name} has {len(values)} rows, but X has {rows}")
+
+
+def check_finite(name: str, values: Floats, columns: Sequence[Any] | None = None) -> None:
+    check_values(name, values, np.isfinite(values), "must not be missing (NaN) or infinite", columns)
+
+
+def check_values(
+    name: str, values: NDArray[Any], valid: NDArray[np.bool_], rule: str, columns: Sequence[Any] | None = None
+) -> None:
+    """Names the first entry that is not `valid`. Rows count from 0."""
+    if valid.all():
+        return
+    place = tuple(int(i) for i in np.unravel_index(np.argmin(valid), valid.shape))
+    where = f"row {place[0]}" if len(place) in (1, 2) else f"entry {place}"
+    if len(place) == 2:
+        where = f"column {place[1] if columns is None else columns[place[1]]!r}, {where}"
+    raise ValueError(f"{name} {rule}, but {where} is {values[place]}")
+
+
+def check_tol(tol: float) -> float:
+    if isinstance(tol, bool) or not isinstance(tol, Real) or not 1e-10 <= tol <= 1:
+        raise ValueError(f"tol must be a number from 1e-10 to 1, not {tol!r}")
+    return float(tol)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not any(value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_amount(name: str, value: Any) -> None:
+    """For `ridge` and `pseudo_count`."""
+    number = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < np.inf
+    if not number and not (isinstance(value, str) and value in ("auto", "evidence")):
+        raise ValueError(f"{name} must be 'auto', 'evidence' or a number from 0 up, not {value!r}")
+
+
+def check_screen(screen: Any) -> None:
+    count = isinstance(screen, Integral) and not isinstance(screen, bool) and int(screen) >= 1
+    if not (count or screen is False or (isinstance(screen, str) and screen == "auto")):
+        raise ValueError(f"screen must be 'auto', False or a number of candidates, not {screen!r}")
+
+
+def check_step(step: Any, steps: int, whole: bool = False) -> float:
+    """A place on a path of so many steps. Negative ones count from the end."""
+    if isinstance(step, bool) or not isinstance(step, Integral if whole else Real):
+        raise TypeError(f"step must be {'an integer' if whole else 'a number'}, not {step!r}")
+    place = float(step) + (steps + 1 if float(step) < 0 else 0)
+    if not 0 <= place <= steps:
+        raise IndexError(f"step {step} is not on the path, whose steps run from 0 to {steps}")
+    return place
+
+
+def position_of(name: str, key: Any, labels: Sequence[Any]) -> int:
+    """Looks up a label, or else takes an integer as a position."""
+    if key in labels:
+        return labels.index(key)
+    if isinstance(key, Integral) and not isinstance(key, bool) and -len(labels) <= int(key) < len(labels):
+        return int(key) % len(labels)
+    close = difflib.get_close_matches(str(key), [str(label) for label in labels], 1)
+    hint = f"; did you mean {close[0]!r}?" if close and isinstance(key, str) else ""
+    raise ValueError(f"{name} has {key!r}, which is not among the {len(labels)} names or positions{hint}")
+
+
+def check_memory(doubles: float, what: str, remedy: str) -> None:
+    """Refuses work that needs more than the machine has, before any of it is allocated."""
+    known = hasattr(os, "sysconf")
+    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else 2**36
+    if 8 * doubles > 0.8 * available:
+        raise MemoryError(
+            f"{what} would need about {8 * doubles / 1e9:,.0f} GB, and this machine has "
+            f"{available / 1e9:,.0f} GB; {remedy}"
+        )
+
+
+def listed(names: Sequence[Any], most: int = 6) -> str:
+    """Names for a message."""
+    shown = ", ".join(map(str, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
