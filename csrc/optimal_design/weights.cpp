@@ -42,8 +42,11 @@ Vector quasi_newton_direction(const std::deque<Secant>& history, const Vector& g
 }
 
 // Descends a quadratic model, given its inverse Hessian. Each weight that reaches 0 on the way stays there.
-Vector descend_to_face(Matrix inverse, const Vector& gradient, const Vector& start) {
-  Vector weights = start, remaining = -inverse * gradient;
+Vector descend_to_face(const Matrix& inverse, const Vector& gradient, const Vector& start) {
+  Vector weights = start, remaining = -product(view(inverse), view(gradient));
+  // On the current face the inverse Hessian is inverse - downdates * downdates'.
+  Matrix downdates(start.size(), 0);
+  Array is_free = Array::Ones(start.size());
   for (;;) {
     checkpoint();
     Index blocked;
@@ -52,13 +55,15 @@ Vector descend_to_face(Matrix inverse, const Vector& gradient, const Vector& sta
     if (!(reach < 1)) return weights + remaining - start;
     weights = (weights + reach * remaining).cwiseMax(0);
     remaining *= 1 - reach;
-    const Vector column = inverse.col(blocked);
+    Vector column = inverse.col(blocked);
+    multiply_add(view(downdates), transposed(view(downdates.row(blocked))), column, -1.0);
     if (column[blocked] > 0) {
       remaining -= remaining[blocked] / column[blocked] * column;
-      inverse.noalias() -= column * (column.transpose() / column[blocked]);
+      downdates.conservativeResize(Eigen::NoChange, downdates.cols() + 1);
+      downdates.rightCols<1>() = column / std::sqrt(column[blocked]);
     }
-    inverse.row(blocked).setZero();
-    weights[blocked] = remaining[blocked] = 0;
+    weights[blocked] = is_free[blocked] = 0;
+    remaining.array() *= is_free;
   }
 }
 
@@ -73,7 +78,7 @@ WeightSolver::WeightSolver(const Matrix& vectors, Vector weights, double toleran
       current_(evaluate(std::move(weights))) {}
 
 // Quasi-Newton steps are cheap, and enough unless points nearly coincide, as on a fine grid. They get
-// about the time that the Newton steps would take.
+// about the time of a few Newton steps.
 Vector WeightSolver::solve() {
   const Index points = vectors_.cols();
   if (points > kAlwaysNewton) run_quasi_newton(30 + 2 * square(double(points) / vectors_.rows()));
@@ -144,7 +149,8 @@ Vector WeightSolver::newton_direction() const {
   }
   const Cholesky information = factor_information(vectors_, current_.weights);
   const Matrix whitened = product(view(information.inverse_factor()), pick_columns(view(vectors_), free));
-  Matrix hessian = product(transposed(view(whitened)), view(whitened)).cwiseAbs2();
+  Matrix hessian = product(transposed(view(whitened)), view(whitened));
+  hessian = hessian.cwiseAbs2();
   // The Hessian is singular wherever the optimal weights are not unique.
   hessian.diagonal() *= 1 + std::clamp(1e-2 * residual(), 1e-10, 1e-3);
   Vector direction = Vector::Zero(vectors_.cols());
