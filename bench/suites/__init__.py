@@ -2,4 +2,5 @@
 
 SUITES = [
     "glm",
+    "design",
 ]
