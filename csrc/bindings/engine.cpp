@@ -119,6 +119,14 @@ void bind_paths(py::module_& module) {
       },
       "model"_a, "start"_a, "sizes"_a, "runtime"_a, "tolerance"_a, "kept_at_every_step"_a);
   module.def(
+      "trace_from",
+      [](const Model& model, const Vector& maximum, const Indices& free, const Indices& sizes,
+         const py::object& runtime, double tolerance, bool kept_at_every_step) {
+        return to_dict(run_released(
+            runtime, [&] { return trace(model, maximum, free, sizes, {tolerance, kept_at_every_step}); }));
+      },
+      "model"_a, "maximum"_a, "free"_a, "sizes"_a, "runtime"_a, "tolerance"_a, "kept_at_every_step"_a);
+  module.def(
       "trace_part",
       [](const Model& model, const Vector& theta, const Indices& free, const Indices& sizes, double radius,
          const py::object& runtime, double tolerance) {

@@ -177,6 +177,18 @@ class Walker {
   double drift_rate_ = kFirstDriftRate, bend_ = kTypicalBend;
 };
 
+template <class MakeStart>
+Path walk_to_tolerance(const Model& model, const TraceOptions& options, MakeStart start) {
+  // Errors grow when a term's standard error collapses before it leaves. That shows only afterwards.
+  for (double tolerance = options.tolerance;;) {
+    Path path = Walker(model, start(), options, tolerance).walk();
+    if (path.error <= options.tolerance || tolerance <= std::max(kLeastTolerance, 1e-4 * options.tolerance)) {
+      return path;
+    }
+    tolerance = std::max(kLeastTolerance, tolerance * std::max(1e-3, 0.3 * options.tolerance / path.error));
+  }
+}
+
 }  // namespace
 
 std::pair<Indices, Terms> split_free(const Vector& theta, const Indices& free, const Indices& sizes) {
@@ -199,14 +211,17 @@ Path trace(const Model& model, const Fit& start, const Indices& sizes, const Tra
       (options.kept_at_every_step && start.information.leading_columns.cols() != length(kept))) {
     throw std::invalid_argument("the start was not fitted with start_options");
   }
-  // Errors grow when a term's standard error collapses before it leaves. That shows only afterwards.
-  for (double tolerance = options.tolerance;;) {
-    Path path = Walker(model, Station(model, start, terms, kept), options, tolerance).walk();
-    if (path.error <= options.tolerance || tolerance <= std::max(kLeastTolerance, 1e-4 * options.tolerance)) {
-      return path;
-    }
-    tolerance = std::max(kLeastTolerance, tolerance * std::max(1e-3, 0.3 * options.tolerance / path.error));
-  }
+  return walk_to_tolerance(model, options,
+                           [&, &kept = kept, &terms = terms] { return Station(model, start, terms, kept); });
+}
+
+Path trace(const Model& model, const Vector& maximum, const Indices& free, const Indices& sizes,
+           const TraceOptions& options) {
+  const auto [kept, terms] = split_free(maximum, free, sizes);
+  const double accuracy = start_options(options, 0).information_accuracy;
+  return walk_to_tolerance(model, options, [&, &kept = kept, &terms = terms] {
+    return Station(model, maximum, terms, kept, accuracy, 1, options.kept_at_every_step);
+  });
 }
 
 Vector trace_part(const Model& model, const Vector& theta, const Indices& free, const Indices& sizes,

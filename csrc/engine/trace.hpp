@@ -19,6 +19,10 @@ FitOptions start_options(const TraceOptions& options, Index kept);
 // with these sizes. Each step is reported as progress.
 Path trace(const Model& model, const Fit& start, const Indices& sizes, const TraceOptions& options = {});
 
+// The same from an MLE that was found by other means, which saves factorising its information.
+Path trace(const Model& model, const Vector& maximum, const Indices& free, const Indices& sizes,
+           const TraceOptions& options = {});
+
 // The place on the curve from `theta`, itself on a path, at a radius short of the next step's.
 Vector trace_part(const Model& model, const Vector& theta, const Indices& free, const Indices& sizes,
                   double radius, double tolerance);
