@@ -5,6 +5,7 @@ namespace bisector {
 void bind_linalg(py::module_& module);
 void bind_engine(py::module_& module);
 void bind_regression(py::module_& module);
+void bind_graph(py::module_& module);
 void bind_optimal_design(py::module_& module);
 
 }  // namespace bisector
@@ -13,5 +14,6 @@ PYBIND11_MODULE(_core, module) {
   bisector::bind_linalg(module);
   bisector::bind_engine(module);
   bisector::bind_regression(module);
+  bisector::bind_graph(module);
   bisector::bind_optimal_design(module);
 }

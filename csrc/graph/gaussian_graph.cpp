@@ -1,0 +1,228 @@
+#include "graph/gaussian_graph.hpp"
+
+#include <cmath>
+
+#include "linalg/cholesky.hpp"
+#include "linalg/product.hpp"
+
+namespace bisector {
+
+namespace {
+
+constexpr Index kLargestWideCore = 128;
+constexpr double kLargestSchurInflation = 1e4;
+
+// Entry (ij, kl) is (m_ik m_jl + m_il m_jk) times both pairs' scales. With the covariance as m that is the
+// information, and with the precision it is the complete graph's inverse information.
+Matrix pair_products(const Matrix& m, const Pairs& down, const Pairs& across, const Vector& scales_down,
+                     const Vector& scales_across, bool lower_only) {
+  Matrix result = large_matrix(down.size(), across.size());
+  parallel_runs(across.size(), 1 + 50000 / (1 + down.size()), [&](Index first, Index count) {
+    for (Index q = first; q < first + count; ++q) {
+      const double *k = &m(0, across.rows[q]), *l = &m(0, across.cols[q]), scale = scales_across[q];
+      double* const out = result.col(q).data();
+      for (Index p = lower_only ? q : 0; p < down.size(); ++p) {
+        const Index i = down.rows[p], j = down.cols[p];
+        out[p] = scale * scales_down[p] * (k[i] * l[j] + l[i] * k[j]);
+      }
+    }
+  });
+  return result;
+}
+
+// A precision matrix in the slots of a plan that has room for its nonzero entries and for some others.
+struct Factorised {
+  std::shared_ptr<const SparseFactor> plan;
+  std::vector<Lanes<1>> entries, inverse;
+  double log_determinant;
+
+  Factorised(const GaussianGraph& model, const Vector& theta, const Indices& others, bool invert) {
+    Eigen::Array<bool, Eigen::Dynamic, 1> needed = theta.array() != 0;
+    needed(others) = true;
+    Indices present;
+    for (Index c = 0; c < theta.size(); ++c) {
+      if (needed[c]) present.push_back(c);
+    }
+    plan = model.plan(present);
+    entries.assign(plan->slots(), Lanes<1>::Zero());
+    for (Index c : present) entries[plan->slot(c)][0] = theta[c];
+    inverse = entries;
+    log_determinant = plan->factorise(inverse.data(), invert)[0];
+  }
+
+  bool holds(const Indices& coordinates) const {
+    return std::all_of(coordinates.begin(), coordinates.end(), [&](Index c) { return plan->slot(c) >= 0; });
+  }
+};
+
+// Evaluates trials. Either objective is n/2 (tr(target K) - log det K), for its own target covariance.
+class Batch {
+ public:
+  Batch(const GaussianGraph& model, const Factorised& base, const Trials& trials)
+      : model_(model),
+        base_(base),
+        trials_(trials),
+        moved_(side(trials.moved)),
+        wanted_(side(trials.wanted)) {}
+
+  Changes run() const {
+    const Index count = trials_.moves.cols();
+    Changes changes{Vector(count), Matrix(length(trials_.wanted), count)};
+    const Index wide = base_.plan->core() <= kLargestWideCore ? count / kWideLanes : 0;
+    parallel_for(wide + count - wide * kWideLanes, [&](Index task) {
+      if (task < wide) return evaluate<kWideLanes>(task * kWideLanes, changes);
+      evaluate<1>(wide * kWideLanes + task - wide, changes);
+    });
+    return changes;
+  }
+
+ private:
+  struct Side {
+    Indices slots;
+    Vector weights, targets;
+  };
+
+  Side side(const Indices& coordinates) const {
+    Side result{{}, Vector(length(coordinates)), Vector(length(coordinates))};
+    for (Index i = 0; i < length(coordinates); ++i) {
+      const Index c = coordinates[i];
+      result.slots.push_back(base_.plan->slot(c));
+      result.weights[i] = model_.count() / 2 * model_.multiplicity(c);
+      result.targets[i] = trials_.objective == Objective::kLoss
+                              ? model_.sample()(model_.pairs().rows[c], model_.pairs().cols[c])
+                              : base_.inverse[result.slots[i]][0];
+    }
+    return result;
+  }
+
+  template <int Width>
+  void evaluate(Index first, Changes& changes) const {
+    std::vector<Lanes<Width>> slots(base_.entries.size());
+    for (Index s = 0; s < length(slots); ++s) slots[s].setConstant(base_.entries[s][0]);
+    Lanes<Width> linear = Lanes<Width>::Zero();
+    for (Index i = 0; i < length(moved_.slots); ++i) {
+      const Lanes<Width> move = trials_.moves.row(i).segment<Width>(first).transpose();
+      slots[moved_.slots[i]] += move;
+      linear += moved_.weights[i] * moved_.targets[i] * move;
+    }
+    const Lanes<Width> logs = base_.plan->factorise(slots.data(), !wanted_.slots.empty());
+    changes.values.segment<Width>(first) = linear - model_.count() / 2 * (logs - base_.log_determinant);
+    for (Index i = 0; i < length(wanted_.slots); ++i) {
+      changes.gradients.row(i).segment<Width>(first) =
+          (wanted_.weights[i] * (wanted_.targets[i] - slots[wanted_.slots[i]])).transpose();
+    }
+  }
+
+  const GaussianGraph& model_;
+  const Factorised& base_;
+  const Trials& trials_;
+  const Side moved_, wanted_;
+};
+
+class GraphPoint : public Point {
+ public:
+  GraphPoint(const GaussianGraph& model, const Vector& theta)
+      : model_(model), theta_(theta), base_(model, theta, {}, true) {}
+
+  bool is_definite() const { return std::isfinite(base_.log_determinant); }
+
+  Changes change(const Trials& trials) const override {
+    if (base_.holds(trials.moved) && base_.holds(trials.wanted)) return Batch(model_, base_, trials).run();
+    Indices others = trials.moved;
+    others.insert(others.end(), trials.wanted.begin(), trials.wanted.end());
+    return Batch(model_, Factorised(model_, theta_, others, true), trials).run();
+  }
+
+  Matrix information(const Indices& coordinates, Precision) const override {
+    const Pairs pairs = model_.pairs().subset(coordinates);
+    Vector scales(pairs.size());
+    for (Index i = 0; i < scales.size(); ++i)
+      scales[i] = std::sqrt(model_.count()) / 2 * model_.multiplicity(coordinates[i]);
+    return pair_products(Cholesky(model_.precision(theta_), 0).inverse(), pairs, pairs, scales, scales, true);
+  }
+
+  // The complete graph's, given that the absent edges are zero. That is the cheaper way while they are few.
+  std::optional<Matrix> covariance(const Indices& coordinates) const override {
+    const Index nodes = model_.nodes();
+    if (2 * (nodes * (nodes + 1) / 2 - length(coordinates)) > length(coordinates)) return std::nullopt;
+    const Pairs present = model_.pairs().subset(coordinates), absent = complement(present);
+    const Matrix precision = model_.precision(theta_);
+    const auto block = [&](const Pairs& down, const Pairs& across) {
+      return pair_products(precision, down, across, Vector::Constant(down.size(), 1 / model_.count()),
+                           Vector::Ones(across.size()), &down == &across);
+    };
+    Matrix explained = large_matrix(present.size(), absent.size());
+    {
+      const Cholesky factor(block(absent, absent));
+      if (factor.inflation() > kLargestSchurInflation) return std::nullopt;
+      ProductOptions triangular;
+      triangular.right = Shape::kUpper;
+      multiply(view(block(present, absent)), transposed(view(factor.inverse_factor())), explained,
+               triangular);
+    }
+    Matrix result = block(present, present);
+    add_outer(view(explained), result, -1.0);
+    mirror_lower(result);
+    return result;
+  }
+
+ private:
+  Pairs complement(const Pairs& present) const {
+    Matrix seen = Matrix::Zero(model_.nodes(), model_.nodes());
+    for (Index p = 0; p < present.size(); ++p) seen(present.rows[p], present.cols[p]) = 1;
+    Pairs result;
+    for (Index i = 0; i < seen.rows(); ++i) {
+      for (Index j = i; j < seen.rows(); ++j) {
+        if (seen(i, j) + seen(j, i) == 0) result.rows.push_back(i), result.cols.push_back(j);
+      }
+    }
+    return result;
+  }
+
+  const GaussianGraph& model_;
+  const Vector theta_;
+  const Factorised base_;
+};
+
+}  // namespace
+
+GaussianGraph::GaussianGraph(Matrix sample, double count, const Pairs& edges)
+    : sample_(std::move(sample)), count_(count), pairs_{range(0, nodes()), range(0, nodes())} {
+  if (sample_.cols() != nodes() || length(edges.cols) != edges.size())
+    throw std::invalid_argument("the covariance must be square, and each edge must have two ends");
+  for (Index e = 0; e < edges.size(); ++e) {
+    const auto [low, high] = std::minmax(edges.rows[e], edges.cols[e]);
+    if (low < 0 || low == high || high >= nodes()) throw std::invalid_argument("an edge must join two nodes");
+    pairs_.rows.push_back(low), pairs_.cols.push_back(high);
+  }
+}
+
+std::unique_ptr<Point> GaussianGraph::at(const Vector& theta) const {
+  auto point = std::make_unique<GraphPoint>(*this, theta);
+  return point->is_definite() ? std::move(point) : nullptr;
+}
+
+Matrix GaussianGraph::precision(const Vector& theta) const {
+  Matrix result = Matrix::Zero(nodes(), nodes());
+  for (Index c = 0; c < size(); ++c)
+    result(pairs_.rows[c], pairs_.cols[c]) = result(pairs_.cols[c], pairs_.rows[c]) = theta[c];
+  return result;
+}
+
+double GaussianGraph::loss(const Vector& theta) const {
+  double trace = 0;
+  for (Index c = 0; c < size(); ++c)
+    trace += multiplicity(c) * theta[c] * sample_(pairs_.rows[c], pairs_.cols[c]);
+  return count_ / 2 * (trace - Factorised(*this, theta, {}, false).log_determinant);
+}
+
+std::shared_ptr<const SparseFactor> GaussianGraph::plan(const Indices& present) const {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  if (!plan_ || present != planned_) {
+    plan_ = std::make_shared<SparseFactor>(nodes(), pairs_, present);
+    planned_ = present;
+  }
+  return plan_;
+}
+
+}  // namespace bisector
