@@ -126,3 +126,8 @@ def test_a_selected_model_is_explained_on_its_columns():
     assert_allclose(fit.coefficients(), geometry.explain(X.drop(columns="Examination"), Y).coefficients())
     with pytest.raises(ValueError, match="not an ordinary least-squares fit"):
         geometry.explain(bisector.glm_path(X, Y.round(), "poisson").select())
+
+
+def test_an_exact_fit_credits_only_its_own_predictor():
+    p_values = geometry.explain(X, 0.3 * X["Catholic"]).coefficients()["p"]
+    assert list(p_values.index[p_values < 0.9]) == ["Catholic"]

@@ -114,9 +114,10 @@ class Design:
         """The design of `exact`, with one row per run, in a random order. The index counts from 1."""
         import pandas as pd
 
+        generator = np.random.default_rng(None if seed is None else whole_number(seed, "seed", 0, 2**64))
         exact = self.exact(whole_number(runs, "runs", 0, MOST_SHEET_ROWS), n_threads=n_threads)
-        order = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(exact)), exact.iloc[:, -1]))
-        return exact.iloc[order, :-1].set_axis(pd.RangeIndex(1, runs + 1, name="run"))
+        order = generator.permutation(np.repeat(np.arange(len(exact)), exact.iloc[:, -1]))
+        return exact.iloc[order, :-1].set_axis(pd.RangeIndex(1, runs + 1, name=_free_name(exact, "run")))
 
     def to_frame(self) -> pd.DataFrame:
         """The points, and their weights in the last column, "weight"."""
@@ -134,11 +135,12 @@ class Design:
             return float(np.exp((log_det - self.log_det) / self.n_parameters))
 
 
+def _free_name(frame: pd.DataFrame, name: str) -> str:
+    return _free_name(frame, name + "_") if name in frame.columns else name
+
+
 def _with_column(frame: pd.DataFrame, name: str, values: np.ndarray) -> pd.DataFrame:
-    while name in frame.columns:
-        name += "_"
-    frame[name] = values
-    return frame
+    return frame.assign(**{_free_name(frame, name): values})
 
 
 def run_solver(

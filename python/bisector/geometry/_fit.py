@@ -193,7 +193,8 @@ class LinearFit:
 
     @property
     def _sigma(self) -> float:
-        return self._residual / np.sqrt(self.residual_df)
+        # The floor keeps the rounding errors of an exact fit from testing as significant.
+        return max(self._residual / np.sqrt(self.residual_df), 1e-13 * linalg.norm(self._fit))
 
     @property
     def _dual(self) -> np.ndarray:
@@ -201,8 +202,7 @@ class LinearFit:
         return linalg.solve_triangular(self.vectors.to_numpy()[:-1, :-1], np.eye(len(self.terms)))
 
     def _f_test(self, squared_length: Any, dimensions: Any) -> tuple[Any, Any]:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ratio = np.divide(squared_length, dimensions * self._sigma**2)
+        ratio = squared_length / (dimensions * self._sigma**2)
         return ratio, stats.f.sf(ratio, dimensions, self.residual_df)
 
 
