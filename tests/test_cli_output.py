@@ -81,6 +81,10 @@ def test_csv_keeps_formulas_as_text_and_numbers_as_numbers():
     assert rows == [["'=a", "b"], ["'=1+1", "-0.1"], ["'@x", "2.0"], ["-1", "3.0"], ["a\r=b", "4.0"]]
 
 
+def test_a_repeated_heading_loses_no_column():
+    assert as_csv(pd.DataFrame({"step": [5]}).rename_axis("step")) == "step,step_\n0,5\n"
+
+
 @pytest.mark.parametrize(
     ("error", "expected"),
     [

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bisector._files import write_atomically
+from bisector._paths import text_table
 from bisector.cli.result import Result, Section
 from bisector.cli.terminal import printable
 
@@ -69,12 +70,8 @@ def _section_lines(section: Section) -> list[str]:
 
 
 def _table_lines(table: pd.DataFrame) -> list[str]:
-    columns = []
-    for cells, numeric in shown_columns(table):
-        cells = [printable(cell) for cell in cells]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
-    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    columns = {printable(name): [*map(printable, cells)] for (name, *cells), _ in shown_columns(table)}
+    return text_table(columns).split("\n")
 
 
 def as_json(result: Result) -> str:
@@ -111,7 +108,10 @@ def _inert(value: Any) -> Any:
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     is_row_count = table.index.names == [None] and table.index.dtype.kind in "iu"
-    return table.reset_index(drop=is_row_count, allow_duplicates=True)
+    flat = table.reset_index(drop=is_row_count, allow_duplicates=True)
+    while flat.columns.has_duplicates:  # Headings become keys, and a user's name may equal one of ours.
+        flat.columns = flat.columns.where(~flat.columns.duplicated(), flat.columns.astype(str) + "_")
+    return flat
 
 
 def _key(name: str) -> str:
