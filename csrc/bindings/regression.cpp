@@ -2,6 +2,7 @@
 #include "linalg/product.hpp"
 #include "regression/dense_design.hpp"
 #include "regression/glm.hpp"
+#include "regression/group_lasso.hpp"
 
 namespace bisector {
 
@@ -68,6 +69,14 @@ void bind_designs(py::module_& module) {
 
 void bind_regression(py::module_& module) {
   bind_designs(module);
+  module.def(
+      "group_lasso",
+      [](const ConstMatrixRef& information, const Vector& gradient, const Vector& start, const Indices& sizes,
+         const Vector& thresholds, const py::object& runtime) {
+        return run_released(runtime,
+                            [&] { return group_lasso(information, gradient, start, sizes, thresholds); });
+      },
+      "information"_a, "gradient"_a, "start"_a, "sizes"_a, "thresholds"_a, "runtime"_a);
   py::class_<Family, py::smart_holder>(module, "Family");
   module.def("logistic_family", logistic_family);
   module.def("poisson_family", poisson_family);

@@ -1,1 +1,47 @@
 """Bisector regression: one nested sequence of candidate models, and the best of them."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bisector import families
+from bisector._core import ConvergenceError
+from bisector._saving import load
+from bisector.regression.model import GlmModel
+from bisector.regression.path import GlmPath, glm_path
+
+if TYPE_CHECKING:
+    from bisector.regression.estimators import BisectorClassifier, BisectorRegressor
+
+# Names whose modules are slow to import, such as those built on scikit-learn.
+_LAZY = {
+    "BisectorClassifier": "bisector.regression.estimators",
+    "BisectorRegressor": "bisector.regression.estimators",
+}
+_LAZY_MODULES = ("design", "geometry")
+
+__all__ = [
+    "BisectorClassifier",
+    "BisectorRegressor",
+    "ConvergenceError",
+    "GlmModel",
+    "GlmPath",
+    "families",
+    "glm_path",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name]), name)
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f"bisector.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("bisector")
+    raise AttributeError(f"module 'bisector' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_LAZY_MODULES, "__version__"])

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class Text(str):
+    """Text that an interactive prompt shows as it would be printed."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 def text_table(columns: dict[str, list[str]], most: int | None = None) -> str:
     """Aligned text. Numbers go right. Past `most` rows, the early middle is left out."""
     rows = [list(columns), *map(list, zip(*columns.values(), strict=True))]
@@ -79,6 +86,9 @@ class BisectorPath:
     def _term_name(self, term: Any) -> str:
         return str(term)
 
+    def _dropped_names(self) -> list[str]:
+        return [self._term_name(term) for term in self.order]
+
     def _remaining_radius(self) -> Floats:
         """The x axis of plots: 0 at the smallest model."""
         return np.append(np.cumsum(self.radius[::-1])[::-1], 0.0)
@@ -88,7 +98,7 @@ class BisectorPath:
         import pandas as pd
 
         columns = {
-            "dropped": ["", *map(self._term_name, self.order)],
+            "dropped": ["", *self._dropped_names()],
             "radius": np.append(np.nan, self.radius),
             "terms": self.n_terms,
             "parameters": self.n_parameters,
@@ -98,7 +108,7 @@ class BisectorPath:
     def __repr__(self) -> str:
         columns = {
             "step": [str(step) for step in range(1, self.n_steps + 1)],
-            "dropped": [self._term_name(term) for term in self.order],
+            "dropped": self._dropped_names(),
             "radius": [f"{radius:.4f}" for radius in self.radius],
             "parameters": [str(count) for count in self.n_parameters[1:]],
         }

@@ -85,3 +85,17 @@ def _label_ends(ax: Axes, ends: Floats, labels: Sequence[Any], colours: Sequence
             va="center",
             arrowprops={"arrowstyle": "-", "color": colours[index], "linewidth": 0.5, "relpos": (0, 0.5)},
         )
+
+
+def ratio_axis(ax: Axes) -> None:
+    """A logarithmic x axis with plain numbers on it."""
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high / low < 8:
+        ax.xaxis.set_major_locator(MaxNLocator(7))
+    elif high / low < 1000:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bisector import _plotting
+from bisector._saving import saved
 from bisector._validation import Floats, Ints, check_choice
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ TITLES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"
 }
 
 
+@saved("criterion")
 @dataclass(frozen=True)
 class Criterion:
     """A criterion along a path, one value per step. Lower is better.

@@ -45,6 +45,35 @@ def _from_polars(column: Any) -> Any:
     return column.cast(pl.Float64).to_numpy() if column.dtype == pl.Decimal else column.to_numpy()
 
 
+def encode_labels(values: Any) -> tuple[Any, list[Any] | None]:
+    """Numbers pass through. Labels become codes, NaN where missing, and come with the levels that occur.
+
+    The levels are in a categorical's own order, and otherwise sorted.
+    """
+    if type(values).__module__.startswith("polars"):
+        values = _from_polars(values.to_series() if hasattr(values, "columns") else values)
+    if str(getattr(values, "dtype", "")) != "category" and np.asarray(values).dtype.kind not in "OSUT":
+        return values, None
+    import pandas as pd
+
+    column = np.asarray(values)[:, 0] if np.shape(values)[1:] == (1,) else values
+    if np.ndim(column) != 1:
+        raise ValueError(f"expected one label per row, but the shape is {np.shape(values)}")
+    labels = pd.Series(column)
+    if not is_factor(labels):
+        return labels, None
+    labels = labels.astype("category").cat.remove_unused_categories()
+    return np.where(labels.isna(), np.nan, labels.cat.codes), labels.cat.categories.tolist()
+
+
+def is_factor(column: pd.Series) -> bool:
+    """Whether a frame's column holds labels. Booleans, and numbers stored as objects, do not."""
+    from pandas.api.types import infer_dtype
+
+    numbers = ("boolean", "decimal", "floating", "integer", "mixed-integer-float")
+    return column.dtype.kind in "OSU" and infer_dtype(column) not in numbers
+
+
 def as_floats(name: str, values: Any) -> Floats:
     """Aligned float64, copied only if it has to be. Missing values become NaN."""
     if hasattr(values, "toarray"):

@@ -1,0 +1,157 @@
+"""From arrays and frames to numeric columns. A coding is frozen at the fit, and applied to new rows too."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bisector._saving import saved
+from bisector._validation import Floats, Ints, as_floats, as_frame, as_matrix, check_memory, is_factor, listed
+from bisector.regression.terms import Terms
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Coding(ABC):
+    @property
+    @abstractmethod
+    def column_names(self) -> list[str]: ...
+
+    @abstractmethod
+    def terms(self) -> Terms: ...
+
+    @abstractmethod
+    def transform(self, X: Any) -> Floats:
+        """The numeric columns, without an intercept. They are not yet checked to be finite."""
+
+
+@saved("array coding")
+@dataclass(frozen=True)
+class ArrayCoding(Coding):
+    n_columns: int
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        return [f"x{column}" for column in range(self.n_columns)]
+
+    def terms(self) -> Terms:
+        return Terms(list(range(self.n_columns)), self.column_names, np.arange(self.n_columns))
+
+    def transform(self, X: Any) -> Floats:
+        matrix = as_matrix("X", X)
+        if matrix.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {matrix.shape[1]} columns, but the model was fitted with {self.n_columns}"
+            )
+        return matrix
+
+
+@saved("frame variable")
+@dataclass(frozen=True)
+class Variable:
+    """A frame's column. A factor has one indicator for each level but its baseline."""
+
+    name: Any
+    levels: list[Any] | None = None
+    baseline: int | None = None
+    unused: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, column: pd.Series, with_baseline: bool) -> Variable:
+        if not is_factor(column):
+            return cls(column.name)
+        factor = column.astype("category").cat
+        seen = np.bincount(factor.codes, minlength=len(factor.categories)) > 0
+        baseline = int(np.argmax(seen)) if with_baseline else None
+        return cls(column.name, factor.categories.tolist(), baseline, tuple(np.flatnonzero(~seen).tolist()))
+
+    @property
+    def column_names(self) -> list[str]:
+        if self.levels is None:
+            return [str(self.name)]
+        return [f"{self.name}[{level}]" for code, level in enumerate(self.levels) if code != self.baseline]
+
+    def indicators(self, column: pd.Series) -> tuple[Ints, Ints]:
+        """The rows that have a one, and which of this factor's columns has it."""
+        import pandas as pd
+
+        found = column.astype("category").cat
+        codes = pd.Index(self.levels).get_indexer(found.categories)[found.codes]
+        unseen = np.flatnonzero((codes < 0) | np.isin(codes, self.unused))
+        if len(unseen):
+            level = column.iloc[unseen[:1]].tolist()[0]
+            raise ValueError(
+                f"column {self.name!r}, row {unseen[0]} has the level {level!r}, which the fit never saw"
+            )
+        if self.baseline is None:
+            return np.arange(len(codes)), codes
+        rows = np.flatnonzero(codes != self.baseline)
+        return rows, codes[rows] - (codes[rows] > self.baseline)
+
+
+@saved("frame coding")
+@dataclass(frozen=True)
+class FrameCoding(Coding):
+    variables: list[Variable]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, intercept: bool) -> FrameCoding:
+        variables: list[Variable] = []
+        for name, dtype in frame.dtypes.items():
+            variables.append(Variable(name) if dtype.kind in "biuf" else Variable.of(frame[name], intercept))
+            intercept |= variables[-1].levels is not None  # all of one factor's levels add up to an intercept
+        return cls(variables)
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        return [name for variable in self.variables for name in variable.column_names]
+
+    def terms(self) -> Terms:
+        names = [variable.name for variable in self.variables]
+        sizes = np.array([len(variable.column_names) for variable in self.variables], np.intp)
+        return Terms(names, [str(name) for name in names], np.repeat(np.arange(len(names)), sizes))
+
+    def transform(self, X: Any) -> Floats:
+        if as_frame(X) is None and all(variable.levels is None for variable in self.variables):
+            return ArrayCoding(len(self.variables)).transform(X)
+        frame = required_columns(X, [variable.name for variable in self.variables])
+        if all(v.levels is None for v in self.variables) and all(d.kind in "biuf" for d in frame.dtypes):
+            return as_matrix("X", frame.to_numpy(np.float64))
+        check_complete(frame)
+        widest = max(self.variables, key=lambda variable: len(variable.column_names))
+        shape = (len(frame), len(self.column_names))
+        check_memory(
+            shape[0] * shape[1], "coding X", f"is {widest.name!r} an identifier? If so, leave it out"
+        )
+        matrix, first = np.zeros(shape, order="F"), 0
+        for variable in self.variables:
+            if variable.levels is None:
+                matrix[:, first] = as_floats(f"column {variable.name!r}", frame[variable.name])
+            else:
+                rows, columns = variable.indicators(frame[variable.name])
+                matrix[rows, first + columns] = 1
+            first += len(variable.column_names)
+        return matrix
+
+
+def required_columns(X: Any, names: list[Any]) -> pd.DataFrame:
+    frame = as_frame(X)
+    if frame is None:
+        raise TypeError(f"X must be a data frame with the columns {listed(names)}, not {type(X).__name__}")
+    if absent := [repr(name) for name in names if name not in frame.columns]:
+        raise ValueError(f"X has no column {listed(absent)}")
+    if len(frame) == 0:
+        raise ValueError("X has no rows")
+    return frame if list(frame.columns) == names else frame[names]
+
+
+def check_complete(frame: pd.DataFrame, hint: str = "") -> None:
+    gaps = frame.isna().to_numpy()
+    if gaps.any():
+        row, column = np.unravel_index(np.argmax(gaps), gaps.shape)
+        raise ValueError(f"X has a missing value (NaN) in column {frame.columns[column]!r}, row {row}{hint}")

@@ -1,0 +1,207 @@
+"""A user's regression data, checked and coded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisector._validation import (
+    Floats,
+    Ints,
+    as_floats,
+    as_frame,
+    as_matrix,
+    as_vector,
+    as_weights,
+    check_choice,
+    check_finite,
+    check_rows,
+    position_of,
+)
+from bisector.families import Family
+from bisector.regression.coding import ArrayCoding, Coding, FrameCoding, check_complete
+from bisector.regression.formula import ParsedFormula
+from bisector.regression.terms import Terms
+
+_DROP_HINT = "; pass missing='drop' to leave out such rows"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """X is the user's own array where that is possible. Only it may still hold values that are not finite."""
+
+    X: Floats
+    y: Floats
+    weights: Floats
+    offset: Floats | None
+    family: Family
+    intercept: bool
+    coding: Coding
+    terms: Terms
+    kept: Ints
+    classes: list[Any] | None
+    source_rows: Ints  # where each row stood in the input
+    n_source_rows: int
+    n_missing: int = 0
+
+    @property
+    def n(self) -> float:
+        return float(self.weights.sum())
+
+    def offset_or_zeros(self) -> Floats:
+        return np.zeros(len(self.y)) if self.offset is None else self.offset
+
+    def subset(self, rows: Ints) -> Dataset:
+        offset = None if self.offset is None else self.offset[rows]
+        parts = {"y": self.y[rows], "weights": self.weights[rows], "source_rows": self.source_rows[rows]}
+        return replace(self, X=self.X[rows], offset=offset, **parts)
+
+    def mean_deviance(self, intercept: Floats, coef: Floats) -> float:
+        used = np.flatnonzero(coef.any(axis=tuple(range(1, coef.ndim))))
+        eta = np.einsum("ij,j...->i...", self.X[:, used], coef[used]) + intercept
+        return self.family.deviance(self.y, (eta.T + self.offset_or_zeros()).T, self.weights) / self.n
+
+    def fingerprint(self) -> Floats:
+        """Enough of X to notice that the user has changed it since."""
+        return np.array(self.X[:: max(1, len(self.y) // 8)])
+
+    def check_column(self, column: int) -> None:
+        values = np.zeros((self.n_source_rows, 1))
+        values[self.source_rows] = self.X[:, [column]]
+        check_finite(
+            "X",
+            values,
+            [column if isinstance(self.coding, ArrayCoding) else self.coding.column_names[column]],
+        )
+
+
+def make_dataset(
+    X: Any,
+    y: Any,
+    family: Family,
+    *,
+    formula: str | None = None,
+    groups: Sequence[Any] | None = None,
+    keep: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    fit_intercept: bool = True,
+    missing: str = "error",
+) -> Dataset:
+    check_choice("missing", missing, ("error", "drop"))
+    frame, parsed = as_frame(X), None
+    if formula is not None:
+        parsed = _parse(formula, frame, y, groups, fit_intercept)
+        y, fit_intercept = (y if parsed.left is None else parsed.response(frame)), parsed.intercept
+    if frame is not None:
+        frame, (y, sample_weight, offset) = _take_named(frame, [y, sample_weight, offset])
+        frame = frame if parsed is None else frame[parsed.inputs]
+    if y is None:
+        raise ValueError("y is needed, unless the formula has a left side")
+    table = as_matrix("X", X) if frame is None else frame
+    total = len(table)
+    if total == 0:
+        raise ValueError("X has no rows")
+    response, classes = family.encode(y, total)
+    shift = None if offset is None else as_offset(offset, total)
+    given = [
+        response,
+        shift,
+        None if np.ndim(sample_weight) == 0 else as_vector("sample_weight", sample_weight, total),
+    ]
+    complete = _complete_rows(table, given) if missing == "drop" else np.ones(total, bool)
+    weights = as_weights(
+        "sample_weight", sample_weight if given[2] is None else np.where(complete, given[2], 0), total
+    )
+    for name, values in [("y", response), ("offset", shift)]:
+        if values is not None:
+            check_finite(name, np.where(complete, values.T, 0).T)
+    family.check(response)
+    rows = np.flatnonzero(complete & (weights > 0))
+    coding, matrix = _code(table, rows, parsed, bool(fit_intercept), missing)
+    terms = coding.terms()
+    grouped = terms if groups is None else terms.grouped(groups)
+    return Dataset(
+        matrix,
+        response[rows],
+        weights[rows],
+        None if shift is None else shift[rows],
+        family,
+        bool(fit_intercept),
+        coding,
+        grouped,
+        _kept_terms(keep, terms, grouped),
+        classes,
+        rows,
+        total,
+        int(total - complete.sum()),
+    )
+
+
+def as_offset(offset: Any, rows: int) -> Floats:
+    values = np.full(rows, float(offset)) if isinstance(offset, Real) else as_floats("offset", offset)
+    return as_vector("offset", values, rows)
+
+
+def _parse(formula: str, frame: Any, y: Any, groups: Any, intercept: bool) -> ParsedFormula:
+    if frame is None:
+        raise TypeError("a formula needs X to be a pandas or polars frame")
+    if groups is not None:
+        raise ValueError("groups cannot be given with a formula, whose terms are the groups")
+    parsed = ParsedFormula(formula, frame, intercept)
+    if parsed.left is not None and y is not None:
+        raise ValueError("the response is given twice: as y, and on the left of the formula")
+    return parsed
+
+
+def _take_named(frame: Any, arguments: list[Any]) -> tuple[Any, list[Any]]:
+    """Where an argument is a column's name, that column is its value, and is no candidate."""
+    labels = list(frame.columns)
+    names = [labels[position_of("the call", value, labels)] for value in arguments if isinstance(value, str)]
+    values = [frame[value] if isinstance(value, str) else value for value in arguments]
+    return (frame.drop(columns=names) if names else frame), values
+
+
+def _complete_rows(table: Any, others: list[Floats | None]) -> NDArray[np.bool_]:
+    gaps = (np.isnan(table) if isinstance(table, np.ndarray) else table.isna().to_numpy()).any(axis=1)
+    for values in others:
+        if values is not None:
+            check_rows("y", values, len(gaps))
+            gaps = gaps | np.isnan(values).reshape(len(gaps), -1).any(axis=1)
+    if gaps.all():
+        raise ValueError("every row has a missing value")
+    return ~gaps
+
+
+def _code(
+    table: Any, rows: Ints, parsed: ParsedFormula | None, intercept: bool, missing: str
+) -> tuple[Coding, Floats]:
+    if isinstance(table, np.ndarray):
+        return ArrayCoding(table.shape[1]), table if len(rows) == len(table) else table[rows]
+    if missing == "error":
+        check_complete(table, _DROP_HINT)
+    frame = table if len(rows) == len(table) else table.iloc[rows]
+    if parsed is not None:
+        return parsed.code(frame)
+    coding = FrameCoding.of(frame, intercept)
+    return coding, coding.transform(frame)
+
+
+def _kept_terms(keep: Any, terms: Terms, grouped: Terms) -> Ints:
+    """A kept column keeps its whole term, and a kept interaction all that it contains."""
+    keys = (
+        [] if keep is None else keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    )
+    kept = []
+    for key in keys:
+        if isinstance(key, str) and key not in terms.labels and key in grouped.names:
+            kept.append(grouped.names.index(key))
+        else:
+            columns = terms.columns([position_of("keep", key, terms.labels)])
+            kept.extend(grouped.of_column[columns])
+    return grouped.with_contained(kept)

@@ -1,0 +1,225 @@
+"""A selected regression model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bisector import _plotting
+from bisector._paths import Text, text_table
+from bisector._saving import Savable, saved
+from bisector._selection import Criterion
+from bisector._validation import Floats, Ints, check_choice, check_finite
+from bisector.families import Family
+from bisector.regression.coding import Coding
+from bisector.regression.dataset import Dataset, as_offset
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+CAUTION = "Standard errors, intervals and p-values ignore the selection, so they overstate the evidence."
+_MOST_IN_FOREST = 40
+
+
+@saved("regression model")
+@dataclass(frozen=True, repr=False, eq=False)
+class GlmModel(Savable):
+    """One model of a regression path, in the user's units.
+
+    Attributes
+    ----------
+    terms : list
+        The terms in the model, the kept ones included.
+    coef : ndarray
+        One coefficient per coded column, 0 for those left out. `column_names` names them.
+    intercept : float
+    support : ndarray of int
+        The coded columns in the model.
+    covariance : ndarray
+        Of the intercept, if there is one, and then the coefficients in `support`.
+    deviance, null_deviance, log_likelihood, dispersion : float
+    n_samples : float
+        The sum of the weights.
+    n_parameters : int
+        The coefficients that are free, the intercept included.
+    ridge : float
+        The ridge of these estimates; 0 for a maximum likelihood fit.
+    criterion : Criterion
+        Its values along the path, and the step that it chose.
+    classes : list or None
+        The labels of a response that was given by name, as they were coded 0, 1, and so on.
+    notes : list of str
+    """
+
+    family: Family
+    coding: Coding
+    terms: list[Any]
+    coef: Floats
+    intercept: Any
+    support: Ints
+    covariance: Floats
+    has_intercept: bool
+    has_offset: bool
+    deviance: float
+    null_deviance: float
+    log_likelihood: float
+    dispersion: float
+    n_samples: float
+    n_parameters: int
+    ridge: float
+    criterion: Criterion
+    classes: list[Any] | None
+    notes: list[str]
+    _data: Dataset | None = field(default=None, metadata={"saved": False})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_data": None}
+
+    @property
+    def step(self) -> int:
+        return self.criterion.step
+
+    @property
+    def column_names(self) -> list[str]:
+        return self.coding.column_names
+
+    def columns(self, X: Any) -> Floats:
+        """New rows, coded as at the fit: the columns in `support`."""
+        matrix = self.coding.transform(X)[:, self.support]
+        check_finite("X", matrix, [self.column_names[column] for column in self.support])
+        return matrix
+
+    def training_data(self) -> tuple[Floats, Floats, list[str]]:
+        """The coded columns in `support`, the response, and those columns' names."""
+        if self._data is None:
+            raise ValueError("a model that was saved or pickled no longer has its training data")
+        return (
+            self._data.X[:, self.support],
+            self._data.y,
+            [self.column_names[column] for column in self.support],
+        )
+
+    def linear_predictor(self, X: Any, offset: Any = None) -> Floats:
+        if offset is None and self.has_offset:
+            raise ValueError(
+                "the model was fitted with an offset: pass the new rows' own, or offset=0 for rates"
+            )
+        eta = self.columns(X) @ self.coef[self.support] + self.intercept
+        shift = as_offset(X[offset] if isinstance(offset, str) else 0 if offset is None else offset, len(eta))
+        check_finite("offset", shift)
+        return (eta.T + shift).T
+
+    def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> Any:
+        """Predict for new rows.
+
+        Parameters
+        ----------
+        X : array or frame
+            A frame's columns and levels may come in any order.
+        offset : array, number or column name, optional
+            Needed if the model was fitted with one.
+        kind : {"mean", "link", "class"}
+            The expected response (for a binomial model, the second class's probability), the linear
+            predictor, or the most probable class.
+        """
+        check_choice("kind", kind, ("mean", "link", "class"))
+        eta = self.linear_predictor(X, offset)
+        if kind != "class":
+            return eta if kind == "link" else self.family.mean(eta)
+        codes = self.family.classify(eta)
+        return codes if self.classes is None else np.asarray(self.classes)[codes]
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """The coefficient table, with Wald intervals at this level. They ignore the selection."""
+        import pandas as pd
+
+        names, columns = self._table(level)
+        return pd.DataFrame(columns, index=pd.Index(names, name="coefficient"))
+
+    def _table(self, level: float) -> tuple[list[str], dict[str, Floats]]:
+        from scipy.special import stdtr, stdtrit
+
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, not {level!r}")
+        names = ["(intercept)"] * self.has_intercept + [self.column_names[column] for column in self.support]
+        estimates = np.append(self.intercept if self.has_intercept else [], self.coef[self.support])
+        errors = np.sqrt(self.covariance.diagonal())
+        known = self.family.known_dispersion is not None
+        freedom = np.inf if known else self.n_samples - self.n_parameters
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            statistics, margin = estimates / errors, stdtrit(freedom, (1 + level) / 2) * errors
+            columns = {"estimate": estimates, "std_error": errors, "z" if known else "t": statistics}
+            columns |= {
+                "p_value": 2 * stdtr(freedom, -np.abs(statistics)),
+                "lower": estimates - margin,
+                "upper": estimates + margin,
+            }
+            if ratio := self.family.ratio_name:
+                columns[ratio.replace(" ", "_")] = np.exp(estimates)
+                columns |= {f"ratio_{end}": np.exp(columns[end]) for end in ("lower", "upper")}
+        return names, columns
+
+    def summary(self, level: float = 0.95) -> str:
+        """The fit, its coefficient table and its notes, as text."""
+        names, columns = self._table(level)
+        cells = {"": names} | {name: [f"{value:.4g}" for value in values] for name, values in columns.items()}
+        fit = (
+            f"n {self.n_samples:.10g}, parameters {self.n_parameters}, deviance {self.deviance:.6g} "
+            f"(null {self.null_deviance:.6g}), log-likelihood {self.log_likelihood:.6g}, dispersion {self.dispersion:.4g}"
+        )
+        coded = (
+            [f"The modelled class is {self.classes[1]!r}."] if self.classes and self.coef.ndim == 1 else []
+        )
+        return Text(
+            "\n".join(
+                [
+                    self._title(),
+                    fit,
+                    "",
+                    text_table(cells),
+                    "",
+                    *coded,
+                    f"Intervals are at {100 * level:g}%. {CAUTION}",
+                    *self.notes,
+                ]
+            )
+        )
+
+    def _title(self) -> str:
+        count = f"{len(self.terms)} term" + "s" * (len(self.terms) != 1)
+        return f"{self.family.name.capitalize()} regression with {count}, chosen by {self.criterion.title}"
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}; see summary()>"
+
+    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
+        """A forest plot of the coefficients, or of their ratios. Of many, the 40 clearest are drawn."""
+        names, table = self._table(level)
+        rows = np.arange(self.has_intercept * np.size(self.intercept), len(names))
+        shown = np.sort(
+            rows[np.argsort(-np.abs(table["z" if "z" in table else "t"][rows]))[:_MOST_IN_FOREST]]
+        )
+        ax = _plotting.axes(ax, (7.0, 1.3 + 0.24 * max(len(shown), 4)))
+        ends = np.array([table[name][shown] for name in ("lower", "estimate", "upper")])
+        as_ratios = self.family.ratio_name is not None and bool((np.abs(ends) < 30).all())
+        colours = np.where(ends[1] > 0, _plotting.POSITIVE, _plotting.NEGATIVE).tolist()
+        lower, estimates, upper = np.exp(ends) if as_ratios else ends
+        places = np.arange(len(shown))
+        ax.hlines(places, lower, upper, colors=colours)
+        ax.scatter(estimates, places, c=colours, s=18, zorder=3)
+        ax.axvline(float(as_ratios), color="black", linewidth=0.6)
+        if as_ratios:
+            _plotting.ratio_axis(ax)
+        ax.set_yticks(places, [_plotting.plain(names[row]) for row in shown], fontsize=9)
+        ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
+        some = f"; {len(shown)} of {len(rows)} shown" * (len(shown) < len(rows))
+        what = self.family.ratio_name if as_ratios else "coefficient"
+        ax.set_xlabel(f"{what}, with a {100 * level:g}% interval that ignores the selection{some}")
+        return ax
+
+    def plot_criterion(self, ax: Axes | None = None) -> Axes:
+        """The criterion along the path."""
+        return self.criterion.plot(ax)

@@ -1,0 +1,114 @@
+"""The estimates of a path's nested models, and the finished model of one of them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from bisector import _core
+from bisector._selection import Criterion
+from bisector._validation import Floats, Ints, listed
+from bisector.regression.evidence import evidence_fit
+from bisector.regression.likelihood import Estimate, Likelihood
+from bisector.regression.model import GlmModel
+from bisector.regression.ridge import Penalty
+from bisector.regression.start import Solution, escaping_columns, penalty_of
+
+
+class Refits:
+    """Fits are remembered, and each starts from the largest smaller one."""
+
+    def __init__(self, likelihood: Likelihood, solution: Solution) -> None:
+        self.likelihood, self.solution = likelihood, solution
+        self._starts: dict[int, Floats] = {}
+
+    @cached_property
+    def penalty(self) -> Penalty:
+        return penalty_of(self.likelihood, self.solution.terms, self.solution.terms.present())
+
+    def coordinates(self, terms: Ints) -> Ints:
+        return self.likelihood.coordinates(self.solution.terms.columns(terms))
+
+    def _start(self, step: int) -> Floats | None:
+        smaller = [other for other in self._starts if other >= step]
+        return self._starts[min(smaller)] if smaller else None
+
+    def maximum_likelihood(self, step: int, tolerance: float = 1e-7) -> Estimate:
+        """If the maximum does not exist, the deviance is still the least that the model can have."""
+        free = self.coordinates(self.solution.terms_at(step))
+        if not self.solution.identified:
+            free = np.delete(free, self.likelihood.rank_factor(free).dependent)
+        estimate = self.likelihood.fit(free, start=self._start(step), tolerance=tolerance)
+        if estimate.escape is None:
+            self._starts[step] = estimate.theta
+        return estimate
+
+    def with_ridge(self, terms: Ints, guess: float | None = None, start: Floats | None = None) -> Estimate:
+        least = self.likelihood.data.family.least_refit_ridge
+        return evidence_fit(self.likelihood, self.coordinates(terms), self.penalty, least, guess, start)
+
+    def estimate(self, step: int, refit: bool | str, tolerance: float = 1e-7) -> tuple[Estimate, list[str]]:
+        """A finite estimate of this step's model, and notes on it."""
+        likelihood, terms, notes = self.likelihood, self.solution.terms_at(step), []
+        if refit is False:
+            theta, free, penalty = self.solution.theta(step), self.coordinates(terms), self.solution.penalty
+            information = likelihood.information(theta, free)
+            factor = _core.Cholesky(
+                penalty.added_to(information, free) if penalty else information, likelihood.runtime
+            )
+            note = (
+                "These are the path's shrunken estimates; counting their parameters overstates their freedom."
+            )
+            return Estimate(theta, free, likelihood.deviance(theta), factor, penalty), [note]
+        if refit is True:
+            estimate = self.maximum_likelihood(step, tolerance)
+            if estimate.escape is None:
+                return estimate, []
+            names = listed(escaping_columns(likelihood, estimate.escape))
+            notes = [f"In this model the response is separated by {names}, so its MLE does not exist."]
+        estimate, more = self.finished(self.with_ridge(terms, start=self._start(step)), tolerance)
+        return estimate, notes + more
+
+    def finished(self, rough: Estimate, tolerance: float = 1e-7) -> tuple[Estimate, list[str]]:
+        """A ridge fit to full accuracy, and its note."""
+        assert rough.penalty is not None
+        if len(rough.penalty.values) == 0:
+            return self.likelihood.fit(rough.free), []
+        estimate = self.likelihood.fit(rough.free, rough.penalty, rough.theta, tolerance)
+        return estimate, [
+            f"The estimates have a ridge of {rough.penalty.ridge:.3g}, chosen by marginal likelihood."
+        ]
+
+    def model(self, estimate: Estimate, criterion: Criterion, notes: list[str]) -> GlmModel:
+        likelihood, data, units = self.likelihood, self.likelihood.data, self.likelihood.units
+        order = np.argsort(estimate.free)
+        free = estimate.free[order]
+        support = np.unique(free[free >= units.width] // units.width - 1)
+        dispersion = likelihood.dispersion(estimate)
+        covariance = estimate.factor.inverse(likelihood.runtime)[np.ix_(order, order)] * (
+            dispersion / units.y_scale**2
+        )
+        intercept, coef = units.coefficients(estimate.theta)
+        return GlmModel(
+            family=data.family,
+            coding=data.coding,
+            terms=[data.terms.labels[term] for term in np.unique(data.terms.of_column[support])],
+            coef=coef,
+            intercept=intercept[()],
+            support=support,
+            covariance=units.covariance(covariance, free),
+            has_intercept=data.intercept,
+            has_offset=data.offset is not None,
+            deviance=estimate.deviance,
+            null_deviance=likelihood.deviance(likelihood.null_theta),
+            log_likelihood=-likelihood.misfit(estimate.deviance) / 2,
+            dispersion=float(dispersion),
+            n_samples=data.n,
+            n_parameters=len(free),
+            ridge=estimate.penalty.ridge if estimate.penalty else 0.0,
+            criterion=criterion,
+            classes=data.classes,
+            notes=notes,
+            _data=data,
+        )

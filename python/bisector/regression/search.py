@@ -1,0 +1,2 @@
+def select_by_evidence(refits, search):
+    raise NotImplementedError

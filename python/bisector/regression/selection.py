@@ -1,0 +1,150 @@
+"""Choosing one model from a regression path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bisector._resampling import make_folds, make_subsamples, map_resamples
+from bisector._runtime import Progress, Runtime
+from bisector._selection import CLASSICAL, Criterion, best_of, choose_by_folds, minimise_nested, penalties
+from bisector._validation import Floats, Ints, check_choice
+from bisector.regression.dataset import Dataset
+from bisector.regression.model import GlmModel
+from bisector.regression.refits import Refits
+from bisector.regression.search import select_by_evidence
+from bisector.regression.start import Options, make_likelihood, solve_path
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of GlmPath.select."""
+
+    criterion: str = "bic"
+    refit: bool | str = True
+    size: int | None = None
+    gamma: float = 1.0
+    search: bool = False
+    cv: Any = 5
+    cv_groups: Any = None
+    one_standard_error: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+    progress: Progress = None
+
+    def __post_init__(self) -> None:
+        check_choice("criterion", self.criterion, (*CLASSICAL, "evidence", "cv", "size"))
+        check_choice("refit", self.refit, (True, False, "ridge"))
+        object.__setattr__(self, "refit", self.refit if self.refit == "ridge" else bool(self.refit))
+        if (self.criterion == "size") != (self.size is not None):
+            raise ValueError("criterion='size' needs size, and size needs no other criterion")
+        if self.search and (self.criterion != "evidence" or self.refit is False):
+            raise ValueError("search=True needs criterion='evidence' and refitted estimates")
+
+
+def select(refits: Refits, options: Options, request: Request, notes: list[str]) -> GlmModel:
+    if request.criterion == "evidence":
+        criterion, rough, more = select_by_evidence(refits, request.search)
+        estimate, last = (
+            refits.estimate(criterion.step, False) if request.refit is False else refits.finished(rough)
+        )
+        return refits.model(estimate, criterion, notes + more + last)
+    sizes = np.arange(refits.solution.trace.steps, -1, -1)
+    if request.criterion == "size":
+        criterion = _given_size(sizes, request.size)
+    elif request.criterion == "cv":
+        criterion = _cross_validate(refits, options, request, sizes)
+    else:
+        criterion = _classical(refits, request, sizes)
+    estimate, more = refits.estimate(criterion.step, request.refit)
+    if request.criterion == "size":
+        criterion.values[criterion.step] = estimate.deviance
+    return refits.model(estimate, criterion, notes + more)
+
+
+def _given_size(sizes: Ints, size: Any) -> Criterion:
+    if isinstance(size, bool) or not isinstance(size, int | np.integer) or not 0 <= size <= sizes[0]:
+        raise ValueError(f"size must be a number of terms from 0 to {sizes[0]}, not {size!r}")
+    return Criterion("size", sizes, np.full(len(sizes), np.nan), int(sizes[0] - size))
+
+
+def _classical(refits: Refits, request: Request, sizes: Ints) -> Criterion:
+    likelihood, solution, name = refits.likelihood, refits.solution, request.criterion
+    parameters = solution.trace.parameter_counts + (likelihood.data.family.known_dispersion is None)
+    candidates = len(solution.order) + len(solution.screened_out)
+    penalty = penalties(name, parameters, likelihood.data.n, sizes, candidates, request.gamma)
+    if request.refit is False:
+        deviances = [likelihood.deviance(theta) for block in solution.thetas() for theta in block]
+        return best_of(
+            name, sizes, np.array([likelihood.misfit(deviance) for deviance in deviances]) + penalty
+        )
+    return minimise_nested(
+        name, lambda step: likelihood.misfit(refits.maximum_likelihood(step, 1e-4).deviance), penalty, sizes
+    )
+
+
+def _rerun(data: Dataset, rows: Ints, options: Options, threads: int) -> Refits:
+    likelihood = make_likelihood(data.subset(rows), Runtime(threads))
+    return Refits(likelihood, solve_path(likelihood, options, likelihood.runtime))
+
+
+def _folds(data: Dataset, request: Request) -> list[tuple[Ints, Ints]]:
+    """A user's folds count the input's rows, some of which may have been left out since."""
+    strata = data.family.strata(data.y)
+    if isinstance(request.cv, int | np.integer) and request.cv_groups is None:
+        return make_folds(request.cv, len(data.y), strata, None, request.random_state)
+    place, labels = np.full(data.n_source_rows, -1), np.zeros(data.n_source_rows, np.intp)
+    place[data.source_rows] = np.arange(len(data.y))
+    labels[data.source_rows] = 0 if strata is None else np.unique(strata, return_inverse=True)[1]
+    folds = [(place[a], place[b]) for a, b in make_folds(request.cv, len(place), labels, request.cv_groups)]
+    return [(train[train >= 0], test[test >= 0]) for train, test in folds if (test >= 0).any()]
+
+
+def _cross_validate(refits: Refits, options: Options, request: Request, sizes: Ints) -> Criterion:
+    data, steps = refits.likelihood.data, int(sizes[0])
+    # Every size up to 40, and then steps of 5%, over which the curve hardly changes.
+    larger = (
+        np.geomspace(40, max(steps, 40), int(20 * np.log(max(steps, 40) / 40)) + 2).round().astype(np.intp)
+    )
+    tried = np.union1d(np.arange(min(steps, 40) + 1), larger[larger <= steps])
+
+    def score(fold: tuple[Ints, Ints], threads: int) -> Floats:
+        inner, held_out = _rerun(data, fold[0], options, threads), data.subset(fold[1])
+        losses, last = np.empty(len(tried)), inner.solution.trace.steps
+        for place, size in enumerate(tried.tolist()):
+            step = max(0, last - size)
+            theta = (
+                inner.solution.theta(step)
+                if request.refit is False
+                else inner.estimate(step, request.refit, 1e-6)[0].theta
+            )
+            losses[place] = held_out.mean_deviance(*inner.likelihood.units.coefficients(theta))
+        return losses
+
+    folds, threads = _folds(data, request), refits.likelihood.runtime.threads
+    losses = np.array(map_resamples(score, folds, "fold", request.n_jobs, threads, request.progress))
+    weights = np.array([data.weights[test].sum() for _, test in folds])
+    found = choose_by_folds(losses, weights, tried, request.one_standard_error)
+    values, errors = np.full((2, steps + 1), np.nan)
+    values[steps - tried], errors[steps - tried] = found.values, found.standard_errors
+    return Criterion("cv", sizes, values, steps - int(tried[found.step]), errors)
+
+
+def selection_frequencies(
+    data: Dataset, options: Options, request: Request, count: int, fraction: float, threads: int
+) -> Floats:
+    """Per term, the share of subsamples whose selected model has it."""
+    serial = replace(request, n_jobs=None, progress=None)
+
+    def chosen(rows: Ints, threads: int) -> Floats:
+        support = select(_rerun(data, rows, options, threads), options, serial, []).support
+        return np.isin(np.arange(len(data.terms)), data.terms.of_column[support]).astype(float)
+
+    subsamples = make_subsamples(
+        count, len(data.y), fraction, data.family.strata(data.y), request.random_state
+    )
+    return np.mean(
+        map_resamples(chosen, subsamples, "subsample", request.n_jobs, threads, request.progress), axis=0
+    )

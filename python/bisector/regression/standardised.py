@@ -1,0 +1,42 @@
+"""The design that the core sees: a column of ones, then the user's columns with mean 0 and variance 1."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bisector import _core
+from bisector._runtime import Runtime
+from bisector._validation import Floats, Ints
+from bisector.regression.dataset import Dataset
+
+
+class Standardised:
+    """Without an intercept, columns are scaled but not centred. Methods count columns as the design does."""
+
+    def __init__(self, data: Dataset, runtime: Runtime) -> None:
+        self.weights, self.runtime = data.weights, runtime
+        means, variances = _core.column_moments(data.X, data.weights, runtime).T
+        for column in np.flatnonzero(~(np.isfinite(variances) & (np.abs(means) < 1e150))):
+            data.check_column(int(column))
+            raise ValueError(f"column {data.coding.column_names[column]!r} has values over 1e150; rescale it")
+        self.centres = means if data.intercept else np.zeros_like(means)
+        spreads = np.sqrt(np.maximum(variances, 0) + (means - self.centres) ** 2)
+        # Values that differ only in their last bits are one value, reached by different sums.
+        constant = spreads <= np.maximum(1e-15 * np.abs(self.centres), 1e-150)
+        for column in np.flatnonzero(constant & (np.abs(means) < 1e-130)):
+            if np.ptp(data.X[:, [column]]) > 0:
+                raise ValueError(
+                    f"column {data.coding.column_names[column]!r} varies by under 1e-150; rescale it"
+                )
+        self.constant: Ints = np.flatnonzero(constant)
+        self.spreads = np.where(constant, 1.0, spreads)
+        self.design = _core.DenseDesign(data.X, self.centres, self.spreads)
+
+    def gram(self, columns: Ints) -> Floats:
+        return self.design.gram(columns, self.weights, self.runtime)
+
+    def times(self, columns: Ints, coefficients: Floats) -> Floats:
+        return self.design.times(columns, np.asfortranarray(coefficients), self.runtime)
+
+    def transposed_times(self, columns: Ints, values: Floats, single: bool = False) -> Floats:
+        return self.design.transposed_times(columns, np.asfortranarray(values), self.runtime, single)
