@@ -25,6 +25,11 @@ class Coding(ABC):
     @abstractmethod
     def terms(self) -> Terms: ...
 
+    def inputs(self, columns: Ints) -> list[list[Any]]:
+        """For each of these coded columns, the columns of X that it is made from."""
+        terms = self.terms()
+        return [[terms.labels[term]] for term in terms.of_column[columns]]
+
     @abstractmethod
     def transform(self, X: Any) -> Floats:
         """The numeric columns, without an intercept. They are not yet checked to be finite."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector._saving import saved
-from bisector._validation import Floats, as_matrix, is_factor
+from bisector._validation import Floats, Ints, as_matrix, is_factor
 from bisector.regression.coding import Coding, Variable, check_complete, required_columns
 from bisector.regression.terms import Terms
 
@@ -48,8 +48,10 @@ class ParsedFormula:
             self.left, self.right = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (None, parsed)
             if isinstance(self.right, tuple):
                 raise ValueError(f"the formula {text!r} has several parts; '|' has no meaning here")
-        self.inputs = _columns_used(self.right, frame)
-        self.columns = list(dict.fromkeys(self.inputs + _columns_used(self.left or [], frame)))
+        self.inputs = _columns_used(_factors(self.right), frame.columns)
+        self.columns = list(
+            dict.fromkeys(self.inputs + _columns_used(_factors(self.left or []), frame.columns))
+        )
         self.intercept = any(term.degree == 0 for term in self.right)
 
     def response(self, frame: pd.DataFrame) -> Any:
@@ -64,16 +66,12 @@ class ParsedFormula:
         with _explained(self.text):
             matrix = self.right.get_model_matrix(_typed(frame, variables), na_action="ignore", output="numpy")
         spec = matrix.model_spec
-        terms = [
-            [str(factor.expr), factor.eval_method.value] for term in spec.formula for factor in term.factors
-        ]
         levels = {
             name: list(state["categories"])
             for name, (_, state) in spec.encoder_state.items()
             if "categories" in state
         }
-        ends = np.cumsum([len(term.factors) for term in spec.formula]).tolist()
-        factors = [terms[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        factors = [_factors([term]) for term in spec.formula]
         sizes = [len(spec.term_indices[term]) for term in spec.formula]
         names = list(spec.column_names)[self.intercept :]
         coding = FormulaCoding(
@@ -82,19 +80,24 @@ class ParsedFormula:
         return coding, as_matrix("X", np.asarray(matrix)[:, int(self.intercept) :])
 
 
-def _columns_used(terms: Any, frame: pd.DataFrame) -> list[Any]:
+def _factors(terms: Any) -> list[list[str]]:
+    """Each factor's expression and its kind."""
+    return [[str(factor.expr), factor.eval_method.value] for term in terms for factor in term.factors]
+
+
+def _columns_used(factors: list[list[str]], columns: Any) -> list[Any]:
     from formulaic.utils.code import sanitize_variable_names
     from formulaic.utils.variables import get_expression_variables
 
     names = set()
-    for factor in (factor for term in terms for factor in term.factors):
-        names.add(factor.expr)
-        if factor.eval_method.value == "python":
+    for expression, kind in factors:
+        names.add(expression)
+        if kind == "python":
             aliases: dict[str, str] = {}
-            code = sanitize_variable_names(factor.expr, {}, aliases)
+            code = sanitize_variable_names(expression, {}, aliases)
             names |= {str(name).split(".")[0] for name in get_expression_variables(code, {}, aliases)}
-            names |= set(aliases.values()) | {name for name in frame.columns if f"Q({name!r})" in code}
-    return [name for name in frame.columns if name in names]
+            names |= set(aliases.values()) | {name for name in columns if f"Q({name!r})" in code}
+    return [name for name in columns if name in names]
 
 
 def _typed(frame: pd.DataFrame, variables: list[Variable]) -> pd.DataFrame:
@@ -143,6 +146,11 @@ class FormulaCoding(Coding):
             term: [other for other, inner in enumerate(sets) if inner < sets[term]] for term in degrees
         }
         return Terms(list(names), names, np.repeat(np.arange(len(parts)), sizes), degrees, contains)
+
+    def inputs(self, columns: Ints) -> list[list[Any]]:
+        factors = [term for term, part in zip(self.factors, self._parts, strict=True) if part]
+        names = [variable.name for variable in self.variables]
+        return [_columns_used(factors[term], names) for term in self.terms().of_column[columns]]
 
     def transform(self, X: Any) -> Floats:
         from formulaic import ModelSpec

@@ -168,7 +168,8 @@ class GlmModel(Savable):
         cells = {"": names} | {name: [f"{value:.4g}" for value in values] for name, values in columns.items()}
         fit = (
             f"n {self.n_samples:.10g}, parameters {self.n_parameters}, deviance {self.deviance:.6g} "
-            f"(null {self.null_deviance:.6g}), log-likelihood {self.log_likelihood:.6g}, dispersion {self.dispersion:.4g}"
+            f"(null {self.null_deviance:.6g}), log-likelihood {self.log_likelihood:.6g}, "
+            f"dispersion {self.dispersion:.4g}"
         )
         coded = (
             [f"The modelled class is {self.classes[1]!r}."] if self.classes and self.coef.ndim == 1 else []

@@ -280,7 +280,7 @@ class GlmPath(BisectorPath):
     def stability(
         self, criterion: str = "bic", *, n_subsamples: int = 100, fraction: float = 0.5, **options: Any
     ) -> pd.Series:
-        """How often each term is chosen when the whole procedure is rerun on subsamples, the most often first.
+        """How often each term is chosen when the whole procedure is rerun on subsamples.
 
         Each subsample has this `fraction` of the rows. `options` are those of `select`, such as `n_jobs`,
         `progress` and `random_state`.

@@ -1,0 +1,233 @@
+"""scikit-learn estimators for regression and classification."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from bisector import families
+from bisector._validation import Floats, as_frame
+from bisector.families import Family
+from bisector.regression.path import glm_path
+
+_PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or int
+        How the model is chosen; an integer is its number of terms. The default, the marginal likelihood, is
+        followed by a short search that adds, drops and swaps terms. See `GlmPath.select`.
+    refit : bool or "ridge"
+        "ridge" refits with the ridge of greatest marginal likelihood, True by maximum likelihood.
+    cv : int or splitter
+        For ``criterion="cv"``.
+    formula : str, optional
+        The right side alone, such as ``"a * b + bs(x, df=4)"``.
+    groups, keep, fit_intercept, ridge, screen, tol, n_threads
+        As in `glm_path`.
+    n_jobs : int, optional
+        Folds to run at once.
+    random_state : int
+        Shuffles the folds.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        There is one coefficient per coded column; `model_.column_names` names them.
+    feature_importances_ : ndarray
+        Per column of X, the size of its standardised coefficients; 0 if it is not in the model.
+    support_ : ndarray of bool
+        Which columns of X the model uses.
+    model_ : GlmModel
+    path_ : GlmPath
+        It loses its reference to the training data when the estimator is pickled.
+    """
+
+
+class _BisectorGlm(BaseEstimator):
+    def __init__(
+        self,
+        *,
+        criterion: str | int = "evidence",
+        refit: bool | str = "ridge",
+        cv: Any = 5,
+        formula: str | None = None,
+        groups: Sequence[Any] | None = None,
+        keep: Any = None,
+        fit_intercept: bool = True,
+        ridge: float | str = "evidence",
+        screen: int | str | bool = "auto",
+        tol: float = 1e-3,
+        n_threads: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.criterion, self.refit, self.cv = criterion, refit, cv
+        self.formula, self.groups, self.keep, self.fit_intercept = formula, groups, keep, fit_intercept
+        self.ridge, self.screen, self.tol = ridge, screen, tol
+        self.n_threads, self.n_jobs, self.random_state = n_threads, n_jobs, random_state
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""
+        frame = as_frame(X)
+        if frame is None:
+            return validate_data(
+                self, X, reset=reset, ensure_all_finite=not reset, ensure_min_samples=1 + reset
+            )
+        names = list(getattr(self, "feature_names_in_", []))
+        reordered = not reset and set(names) == set(frame.columns)
+        validate_data(self, frame[names] if reordered else frame, reset=reset, skip_check_array=True)
+        return frame
+
+    def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any) -> None:
+        self.path_ = glm_path(
+            self._checked(X, reset=True),
+            y,
+            family,
+            formula=self.formula,
+            groups=self.groups,
+            keep=self.keep,
+            sample_weight=sample_weight,
+            offset=offset,
+            fit_intercept=self.fit_intercept,
+            ridge=self.ridge,
+            screen=self.screen,
+            tol=self.tol,
+            n_threads=self.n_threads,
+        )
+        choice: dict[str, Any] = {"criterion" if isinstance(self.criterion, str) else "size": self.criterion}
+        self.model_ = self.path_.select(
+            **choice,
+            refit=self.refit,
+            search=self.criterion == "evidence" and self.refit is not False,
+            cv=self.cv,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        )
+        self.feature_importances_ = self._importances(X)
+        self.support_ = self.feature_importances_ > 0
+
+    def _importances(self, X: Any) -> Floats:
+        model, frame = self.model_, as_frame(X)
+        squares = (model.coef.T * self.path_._units.spreads).reshape(-1, len(model.coef)) ** 2
+        place = {
+            name: i for i, name in enumerate(range(self.n_features_in_) if frame is None else frame.columns)
+        }
+        totals = np.zeros(self.n_features_in_)
+        for column, inputs in zip(model.support, model.coding.inputs(model.support), strict=True):
+            totals[[place[name] for name in inputs]] += squares[:, column].sum()
+        return np.sqrt(totals)
+
+    def _predictor(self, X: Any, offset: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.linear_predictor(self._checked(X, reset=False), offset)
+
+    def _require_target(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"path_": self.path_.without_data()} if "path_" in state else state
+
+
+class BisectorRegressor(RegressorMixin, _BisectorGlm):
+    __doc__ = f"""A sparse generalized linear model, chosen along the bisector path.
+
+    Parameters
+    ----------
+    family : str or Family
+    {_PARAMETERS}"""
+
+    def __init__(
+        self,
+        family: str | Family = "gaussian",
+        *,
+        criterion: str | int = "evidence",
+        refit: bool | str = "ridge",
+        cv: Any = 5,
+        formula: str | None = None,
+        groups: Sequence[Any] | None = None,
+        keep: Any = None,
+        fit_intercept: bool = True,
+        ridge: float | str = "evidence",
+        screen: int | str | bool = "auto",
+        tol: float = 1e-3,
+        n_threads: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.family = family
+        super().__init__(
+            criterion=criterion,
+            refit=refit,
+            cv=cv,
+            formula=formula,
+            groups=groups,
+            keep=keep,
+            fit_intercept=fit_intercept,
+            ridge=ridge,
+            screen=screen,
+            tol=tol,
+            n_threads=n_threads,
+            n_jobs=n_jobs,
+            random_state=random_state,
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Weights count as repeated rows. The offset is added to the linear predictor."""
+        self._require_target(y)
+        self._fit(X, column_or_1d(y, warn=True), families.resolve(self.family), sample_weight, offset)
+        self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The expected response. A model that was fitted with an offset needs one here."""
+        eta = self._predictor(X, offset)
+        return self.model_.family.mean(eta)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = not (
+            self.family in ("gaussian", "normal") or isinstance(self.family, families.Gaussian)
+        )
+        return tags
+
+
+class BisectorClassifier(ClassifierMixin, _BisectorGlm):
+    __doc__ = f"""A sparse logistic regression, chosen along the bisector path.
+
+    Parameters
+    ----------
+    {_PARAMETERS}"""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Weights count as repeated rows. The offset is added to the log odds."""
+        self._require_target(y)
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2:
+            raise ValueError("Only binary classification is supported.")
+        self._fit(X, codes, families.Binomial(), sample_weight, offset)
+        self.coef_, self.intercept_ = np.atleast_2d(self.model_.coef.T), np.atleast_1d(self.model_.intercept)
+        return self
+
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """The log odds of the second class."""
+        return self._predictor(X, offset)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        eta = self._predictor(X, offset)
+        return self.model_.family.mean(np.column_stack([-eta, eta]))
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        eta = self._predictor(X, offset)
+        return self.classes_[self.model_.family.classify(eta)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
