@@ -6,6 +6,7 @@ void bind_linalg(py::module_& module);
 void bind_engine(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_graph(py::module_& module);
+void bind_table(py::module_& module);
 void bind_optimal_design(py::module_& module);
 
 }  // namespace bisector
@@ -15,5 +16,6 @@ PYBIND11_MODULE(_core, module) {
   bisector::bind_engine(module);
   bisector::bind_regression(module);
   bisector::bind_graph(module);
+  bisector::bind_table(module);
   bisector::bind_optimal_design(module);
 }

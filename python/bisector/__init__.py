@@ -10,6 +10,7 @@ from bisector._core import ConvergenceError
 from bisector._saving import load
 from bisector.regression.model import GlmModel
 from bisector.regression.path import GlmPath, glm_path
+from bisector.table import TableModel, TablePath, table_path
 
 if TYPE_CHECKING:
     from bisector.regression.estimators import BisectorClassifier, BisectorRegressor
@@ -27,9 +28,12 @@ __all__ = [
     "ConvergenceError",
     "GlmModel",
     "GlmPath",
+    "TableModel",
+    "TablePath",
     "families",
     "glm_path",
     "load",
+    "table_path",
 ]
 
 

@@ -19,6 +19,7 @@ from bisector.cli.terminal import tell
 
 COMMANDS = {
     "glm": "select the terms of a regression",
+    "table": "select a log-linear model for a contingency table",
     "design": "plan an experiment, and write its run sheet as CSV",
 }
 

@@ -1,0 +1,132 @@
+"""bisector table: the log-linear model of a contingency table."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bisector.cli.names import listed, match_column
+from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
+from bisector.cli.result import Result, Section
+from bisector.table import TableModel, table_path
+from bisector.table._inputs import count_column
+from bisector.table._path import CRITERIA
+
+MOST_CELLS_SHOWN = 100
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--count", metavar="NAME", help="the column of counts (default: one named count or freq, if any)")
+    option("--max-order", type=int, metavar="K", help="the most factors in an interaction")
+    option("--by", choices=["term", "parameter"], default="term", help="what leaves at each step")
+    option("--keep", action="append", default=[], metavar="A:B", help="a term that stays in every model")
+    option(
+        "--structural-zero",
+        action="append",
+        default=[],
+        metavar="A=x,B=y",
+        help="the cells with these levels cannot occur",
+    )
+    option("--pseudo-count", type=float, metavar="C", help="added to each cell (default: only if needed)")
+    option("--criterion", choices=CRITERIA, default="bic", help="how the model is chosen (default: bic)")
+    option("--drop-missing", action="store_true", help="leave out rows with missing values")
+    option("--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)")
+    add_data_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> Result:
+    frame = read_data(arguments, needed=[arguments.count])
+    count = match_column(arguments.count, frame, "--count") if arguments.count else count_column(frame)
+    factors = frame.drop(columns=[] if count is None else [count])
+    if count is None:
+        refuse_identifiers(factors)
+    if not arguments.drop_missing:
+        refuse_missing(frame)
+    path = table_path(
+        frame,
+        count=count,
+        max_order=arguments.max_order,
+        by=arguments.by,
+        keep=[term for text in arguments.keep for term in _terms(text, factors)],
+        structural_zeros=[_cells(text, factors) for text in arguments.structural_zero],
+        pseudo_count="auto" if arguments.pseudo_count is None else arguments.pseudo_count,
+        missing="drop" if arguments.drop_missing else "error",
+        tol=arguments.tol,
+        n_threads=arguments.threads,
+        progress=arguments.progress,
+    )
+    model = path.select(arguments.criterion, progress=arguments.progress)
+    problem = {
+        "Factors": list(path.factors),
+        "Levels": list(path.counts.shape),
+        "Counts": "one per row" if count is None else count,
+        "Total": round(path.counts.sum()) if path.counts.sum() % 1 == 0 else path.counts.sum(),
+        "Highest order": path.max_order,
+        "Pseudo-count": path.pseudo_count,
+    }
+    return Result(
+        "Log-linear model selection",
+        [
+            Section("Problem", problem, path.notes),
+            Section("Path", table=path.to_frame(), figures={"The interactions along the path": path.plot}),
+            *_model_sections(model),
+        ],
+    )
+
+
+def _model_sections(model: TableModel) -> list[Section]:
+    chosen = model.criterion
+    assert chosen is not None
+    facts = {
+        "Generating class": model.generating_class,
+        "Step": model.step,
+        "Criterion": chosen.title,
+        "Criterion value": chosen.value,
+        "Parameters": model.n_parameters,
+        "G2": model.deviance,
+        "Pearson X2": model.pearson,
+        "Degrees of freedom": model.df,
+        "p-value": model.p_value,
+    }
+    figures: dict[str, Callable[[], object]] = {
+        "The criterion along the path": chosen.plot,
+        "Factors that share a term": model.plot_graph,
+        "The observed counts, shaded by residual": model.plot_mosaic,
+    }
+    cells = model.fitted.assign(residual=model.residuals["pearson"].to_numpy())
+    notes = ["The residuals are Pearson's."]
+    if len(cells) > MOST_CELLS_SHOWN:
+        notes.append(f"These are the {MOST_CELLS_SHOWN} of the {len(cells):,} cells with the largest ones.")
+        cells = cells.iloc[np.argsort(-cells["residual"].abs().to_numpy(), kind="stable")[:MOST_CELLS_SHOWN]]
+    return [
+        Section("Selected model", facts, model.notes, model.parameters, figures),
+        Section("Cells", notes=notes, table=cells),
+    ]
+
+
+def _terms(text: str, factors: pd.DataFrame) -> list[tuple[str, ...]]:
+    if text in factors:
+        return [(text,)]
+    terms = [term.split(":") for term in text.split(",")]
+    return [tuple(match_column(name, factors, "--keep") for name in term) for term in terms]
+
+
+def _cells(text: str, factors: pd.DataFrame) -> dict[str, Any]:
+    rule = {}
+    for part in text.split(","):
+        name, equals, level = part.partition("=")
+        if not equals:
+            raise ValueError(f"--structural-zero takes FACTOR=LEVEL, joined by commas, not {text!r}")
+        name = match_column(name, factors, "--structural-zero")
+        levels = {str(value).removesuffix(".0"): value for value in factors[name].dropna().unique().tolist()}
+        if level.strip() not in levels:
+            raise ValueError(
+                f"--structural-zero: {name!r} has no level {level!r}, only {listed(list(levels))}"
+            )
+        rule[name] = levels[level.strip()]
+    return rule

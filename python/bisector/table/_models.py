@@ -1,0 +1,126 @@
+"""The models along a path: their estimates, and the choice among them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bisector import _core
+from bisector._resampling import map_resamples
+from bisector._runtime import Progress, Runtime
+from bisector._selection import Criterion, best_of, choose_by_folds, minimise_nested, penalties
+from bisector._trace import Trace
+from bisector._validation import Floats, Ints
+from bisector.table._problem import TOLERANCE_SHARE, Problem
+from bisector.table._refit import Estimate, means, refit
+
+MOST_RESPONDENTS = 10**9  # for NumPy's hypergeometric sampler
+
+
+@dataclass(frozen=True)
+class Models:
+    """A path, and the real counts that it was traced for, in the core's cells. It lives for one call."""
+
+    problem: Problem
+    counts: Floats
+    pseudo_count: float
+    trace: Trace
+    tol: float
+    runtime: Runtime
+
+    @property
+    def sizes(self) -> Ints:
+        return np.arange(self.trace.steps, -1, -1)
+
+    @cached_property
+    def _padded_model(self) -> _core.LogLinear:
+        coding = self.problem.coding
+        return coding.model(self.problem.padded(self.counts, self.pseudo_count), coding.possible)
+
+    def parameter_counts(self, refitted: bool) -> Ints:
+        problem = self.problem
+        if not refitted or len(problem.aliased) == 0:
+            return self.trace.parameter_counts
+        coordinates = problem.coordinates(self.trace, 0)
+        ranks = np.cumsum(problem.coding.independent(coordinates, problem.coding.possible, self.runtime))
+        leaving = np.array([len(candidate) for candidate in problem.candidates], np.intp)[self.trace.order]
+        return ranks[len(coordinates) - 1 - np.cumsum([0, *leaving])]
+
+    def shrunken(self, step: float) -> Estimate:
+        """The path's own estimate, with every coordinate, of the counts plus the pseudo-count."""
+        model, support = self._padded_model, self.problem.coding.possible
+        theta = self.trace.estimate(model, step, TOLERANCE_SHARE * self.tol, self.runtime)
+        return Estimate(np.arange(len(theta)), theta, support, means(model, theta, support))
+
+    def estimate(self, step: int, refitted: bool) -> Estimate:
+        """Of the real counts. A shrunken one is scaled to their total."""
+        if refitted:
+            coordinates = self.problem.coordinates(self.trace, step)
+            return refit(self.problem.coding, self.counts, coordinates, self.runtime)
+        padded, free = self.shrunken(step), self.trace.free(step)
+        scale = self.counts.sum() / padded.fitted.sum()
+        theta = padded.theta[free] + np.log(scale) * (free == 0)
+        return Estimate(free, theta, padded.support, scale * padded.fitted)
+
+    def classical(self, name: str, refitted: bool, gamma: float = 1.0) -> Criterion:
+        sizes = self.sizes
+        penalty = penalties(name, self.parameter_counts(refitted), self.counts.sum(), sizes, sizes[0], gamma)
+
+        def deviance(step: int) -> float:
+            return self.estimate(step, refitted).deviance(self.counts)
+
+        if refitted:
+            return minimise_nested(name, deviance, penalty, sizes, floor=0.0)
+        return best_of(name, sizes, penalty + [deviance(step) for step in range(len(sizes))])
+
+
+def cross_validate(
+    whole: Models,
+    pseudo_count: float | str,
+    refitted: bool,
+    cv: int,
+    one_standard_error: bool,
+    random_state: Any,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Criterion:
+    """By the held-out respondents' mean of -2 log probability."""
+    folds = split_respondents(whole.counts, cv, random_state)
+    problem, sizes = whole.problem, whole.sizes
+    # AIC estimates the same loss, so far larger models cannot win, and their refits are the costly ones.
+    aic = refitted and whole.counts.sum() > whole.parameter_counts(True)[-1]
+    largest = 10 + 2 * sizes[whole.classical("aic", True).step] if aic else sizes[0]
+
+    def losses(held_out: Floats, threads: int) -> Floats:
+        counts, runtime = whole.counts - held_out, Runtime(threads)
+        trace, amount, _ = problem.trace(counts, pseudo_count, whole.tol, runtime)
+        models = Models(problem, counts, amount, trace, whole.tol, runtime)
+        seen, result = held_out > 0, np.full(len(sizes), np.inf)
+        for step in np.flatnonzero(sizes <= largest):
+            # One respondent more, spread evenly, leaves no held-out one with probability 0.
+            fitted = models.estimate(int(step), refitted).fitted[seen] + 1 / problem.coding.possible.sum()
+            result[step] = -2 * np.average(np.log(fitted / (counts.sum() + 1)), weights=held_out[seen])
+        return result
+
+    scores = map_resamples(losses, folds, "fold", n_jobs, whole.runtime.threads, progress)
+    weights = np.array([fold.sum() for fold in folds])
+    return choose_by_folds(np.array(scores), weights, sizes, one_standard_error)
+
+
+def split_respondents(counts: Floats, cv: int, random_state: Any) -> list[Floats]:
+    """Each fold's table, from a random split into folds of equal size."""
+    left = counts.astype(np.int64)
+    if not np.array_equal(left, counts) or left.sum() >= MOST_RESPONDENTS:
+        raise ValueError(f"cross-validation needs whole counts, with a total under {MOST_RESPONDENTS:,}")
+    if isinstance(cv, bool) or not isinstance(cv, Integral) or not 2 <= cv <= left.sum():
+        raise ValueError(f"cv must be a number of folds from 2 to the total count, not {cv!r}")
+    generator, folds = np.random.default_rng(random_state), []
+    for remaining in range(cv, 0, -1):
+        fold = generator.multivariate_hypergeometric(left, left.sum() // remaining)
+        left -= fold
+        folds.append(fold.astype(float))
+    return folds

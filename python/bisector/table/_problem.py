@@ -1,0 +1,181 @@
+"""Which terms are candidates, in which stages, and the path through them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bisector._runtime import Runtime
+from bisector._trace import MATRICES_AT_PEAK, NoMaximumError, Trace, stage_layouts, trace_model
+from bisector._validation import Floats, Ints, check_memory, listed
+from bisector.table._coding import Coding, parameter_totals, subterms, used_levels
+from bisector.table._table import Table, Term
+
+FEASIBLE_PARAMETERS = 1024
+MOST_PARAMETERS = 10_000
+# Pseudo-counts chosen from the data add at most this share of the total.
+PSEUDO_SHARE = 0.02
+# The engine bounds each term's error, and a log fitted count adds up those of many terms.
+TOLERANCE_SHARE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Candidates are terms or single parameters, as coordinates of theta, and come highest order first.
+
+    Structural zeros can make a coordinate `aliased` with earlier ones. The path holds it at 0. It stays in
+    its term all the same, because a refit needs it once those earlier ones have left.
+    """
+
+    coding: Coding
+    by: str
+    max_order: int
+    kept: Ints
+    stages: list[list[Ints]]
+    aliased: Ints
+
+    @property
+    def candidates(self) -> list[Ints]:
+        return [candidate for stage in self.stages for candidate in stage]
+
+    def coordinates(self, trace: Trace, step: int) -> Ints:
+        """Those of a step's model. Each smaller model on the path has the first so many of them."""
+        candidates = self.candidates
+        return np.concatenate([self.kept, *(candidates[i] for i in trace.order[step:][::-1])])
+
+    def padded(self, counts: Floats, pseudo_count: float) -> Floats:
+        return counts + pseudo_count * self.coding.possible
+
+    def trace(
+        self, counts: Floats, pseudo_count: float | str, tol: float, runtime: Runtime
+    ) -> tuple[Trace, float, list[str]]:
+        """The path, the pseudo-count that it used, and notes on that."""
+        if not isinstance(pseudo_count, str):
+            amount, reason = float(pseudo_count), "as asked"
+        elif pseudo_count == "evidence":
+            amount, reason = evidence_pseudo_count(counts[self.coding.possible]), "chosen from the data"
+        else:
+            amount, reason = 0.0, ""
+        try:
+            trace = self._follow(self.padded(counts, amount), tol, runtime)
+        except NoMaximumError as error:
+            cause = self._no_maximum(self.padded(counts, amount), error.direction)
+            if pseudo_count != "auto":
+                raise ValueError(f"{cause}; use a larger pseudo_count, or a lower max_order") from None
+            amount, reason = evidence_pseudo_count(counts[self.coding.possible]), f"because {cause}"
+            trace = self._follow(self.padded(counts, amount), tol, runtime)
+        note = f"The path adds {amount:.3g} to each cell, {reason}. Refits and criteria use the real counts."
+        return trace, amount, [note] if amount else []
+
+    def _follow(self, counts: Floats, tol: float, runtime: Runtime) -> Trace:
+        coding, support = self.coding, self.coding.possible
+        identified = np.ones(len(coding.cells), bool)
+        identified[self.aliased] = False
+        stages = [[candidate[identified[candidate]] for candidate in stage] for stage in self.stages]
+        layouts = stage_layouts(self.kept[identified[self.kept]], stages)
+        if identified.sum() == support.sum() and not counts[support].all():
+            raise NoMaximumError(np.zeros(len(identified)))  # a saturated model fits the zeros exactly
+        start = coding.start(counts, support, np.arange(len(identified)))
+        model = coding.model(counts, support)
+        return trace_model(model, start, layouts, TOLERANCE_SHARE * tol, runtime, kept_at_every_step=False)
+
+    def _no_maximum(self, counts: Floats, direction: Floats) -> str:
+        coding = self.coding
+        empty = coding.expand((counts == 0) & coding.possible)
+        if not empty.any():
+            return "the counts span too many orders of magnitude to be fitted"
+        escape = coding.expand(coding.model(counts, coding.possible).log_means(direction))
+        cell = coding.table.cell_name(int(np.argmin(np.where(empty, escape, np.inf))))
+        return (
+            "the starting model has no maximum likelihood estimate: the fitted count tends to 0 in empty "
+            f"cells such as {cell}"
+        )
+
+
+def evidence_pseudo_count(counts: Floats) -> float:
+    """The symmetric Dirichlet prior of greatest marginal likelihood, among those that add little in all."""
+    total, cells = counts.sum(), len(counts)
+    values, repeats = np.unique(counts[counts > 0], return_counts=True)
+
+    def evidence(amount: float) -> float:
+        gains = np.array([math.lgamma(value + amount) for value in values]) - math.lgamma(amount)
+        return (repeats * gains).sum() + math.lgamma(cells * amount) - math.lgamma(total + cells * amount)
+
+    return float(max(PSEUDO_SHARE * total / cells * 0.5 ** np.arange(0, 20, 0.5), key=evidence))
+
+
+def pose(table: Table, max_order: Any, by: str, keep: Any, runtime: Runtime) -> tuple[Problem, list[str]]:
+    """The problem, and notes on what was set aside."""
+    used = used_levels(table)
+    varying = tuple(axis for axis, levels in enumerate(used) if len(levels) > 1)
+    order, notes = _starting_order(max_order, parameter_totals(used))
+    protected = [tuple(axis for axis in term if axis in varying) for term in _kept_terms(table, keep)]
+    for term in protected:
+        _check_size(math.prod(len(used[axis]) for axis in term), "keep smaller terms")
+    kept = {*subterms(varying, 1), *(part for term in protected for part in subterms(term, len(term)))}
+    candidates = [term for term in subterms(varying, order) if term not in kept]
+    coding = Coding.of(table, used, [*sorted(kept, key=lambda term: (len(term), term)), *candidates])
+    _check_size(len(coding.cells), "keep fewer terms")
+    identified = coding.independent(np.arange(len(coding.cells)), coding.possible, runtime)
+    stages = []
+    for size in range(order, 1, -1):
+        units = [coding.terms[term] for term in candidates if len(term) == size]
+        units = [single for unit in units for single in unit[:, None]] if by == "parameter" else units
+        stages.append([unit for unit in units if identified[unit].any()])
+    first = np.arange(sum(len(coding.terms[term]) for term in kept))
+    problem = Problem(coding, by, order, first, list(filter(None, stages)), np.flatnonzero(~identified))
+    return problem, [*notes, *_set_aside(problem)]
+
+
+def _kept_terms(table: Table, keep: Any) -> list[Term]:
+    """A list holds terms, and a tuple of factors is one term."""
+    if isinstance(keep, tuple) and all(isinstance(part, Integral) or part in table.names for part in keep):
+        keep = [keep]
+    terms = [] if keep is None else [keep] if isinstance(keep, str | Integral) else keep
+    return [table.term("keep", term) for term in terms]
+
+
+def _starting_order(max_order: Any, totals: Ints) -> tuple[int, list[str]]:
+    saturated, notes = len(totals) - 1, []
+    if max_order is None:
+        max_order = max(2, int(np.searchsorted(totals, FEASIBLE_PARAMETERS, side="right")) - 1)
+        if max_order < saturated:
+            notes.append(
+                f"The path starts from all {max_order}-way interactions, because the next order would have "
+                f"{totals[max_order + 1]:,} parameters. Set max_order to change that."
+            )
+    elif isinstance(max_order, bool) or not isinstance(max_order, Integral) or int(max_order) < 1:
+        raise ValueError(f"max_order must be None or an integer from 1 up, not {max_order!r}")
+    order = min(int(max_order), saturated)
+    _check_size(totals[order], "lower max_order, or merge levels")
+    return order, notes
+
+
+def _check_size(parameters: int, remedy: str) -> None:
+    what = f"a starting model of {parameters:,} parameters"
+    if parameters > MOST_PARAMETERS:
+        raise ValueError(f"{what} is past the limit of {MOST_PARAMETERS:,}; {remedy}")
+    check_memory(MATRICES_AT_PEAK * float(parameters) ** 2, what, remedy)
+
+
+def _set_aside(problem: Problem) -> list[str]:
+    coding, table = problem.coding, problem.coding.table
+    unused = [
+        table.level_names((axis,), [level])
+        for axis, used in enumerate(coding.used)
+        for level in sorted(set(range(table.counts.shape[axis])) - set(used.tolist()))
+    ]
+    found = {
+        "Levels that never occur were left out": unused,
+        "Factors with one level have no parameters": [
+            name for name, size in zip(table.names, coding.shape, strict=True) if size == 1
+        ],
+        "The structural zeros leave these parameters undetermined, so they are 0 and not counted": [
+            coding.parameter_name(coordinate) for coordinate in problem.aliased
+        ],
+    }
+    return [f"{text}: {listed(names)}." for text, names in found.items() if names]

@@ -1,0 +1,74 @@
+"""Maximum likelihood fits to the real counts, also where some fitted counts tend to 0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bisector import _core
+from bisector._runtime import Runtime
+from bisector._validation import Floats, Ints
+from bisector.table._coding import Coding
+from bisector.table._table import Mask, deviance_terms
+
+# In a fit to counts of 0 and 1 that has run off towards infinity, a mean this small is on its way to 0.
+VANISHED = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`theta` has one entry per coordinate. `fitted` is 0 outside the `support`."""
+
+    coordinates: Ints
+    theta: Floats
+    support: Mask
+    fitted: Floats
+
+    def deviance(self, counts: Floats) -> float:
+        return float(deviance_terms(counts, self.fitted).sum())
+
+
+def means(model: _core.LogLinear, theta: Floats, support: Mask) -> Floats:
+    return np.exp(model.log_means(theta), out=np.zeros(len(support)), where=support)
+
+
+def _fit(
+    coding: Coding, counts: Floats, support: Mask, coordinates: Ints, runtime: Runtime
+) -> tuple[Estimate, Floats | None]:
+    """The last iterate and, if the MLE does not exist, the direction in which the log means escape."""
+    coordinates = coordinates[coding.independent(coordinates, support, runtime)]
+    model = coding.model(counts, support, coordinates)
+    start = coding.start(counts, support, coordinates)
+    fit = _core.minimise(model, start, np.arange(len(start)), runtime, information_accuracy=1e-2)
+    estimate = Estimate(coordinates, fit.theta.copy(), support, means(model, fit.theta, support))
+    return estimate, None if fit.exists else model.log_means(fit.escape)
+
+
+def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Mask:
+    """The cells whose fitted counts stay away from 0 as the likelihood rises to its bound.
+
+    They depend only on which cells are empty, so counts of 0 and 1 stand in, whose scale is known.
+    """
+    filled, support = counts > 0, coding.possible
+    while (support & ~filled).any():
+        estimate, escape = _fit(coding, filled.astype(float), support, coordinates, runtime)
+        if escape is None:
+            break
+        small = support & ~filled & (estimate.fitted < VANISHED)
+        vanishing = small & (escape < 0.01 * escape[small].min(initial=0))
+        if not vanishing.any():
+            raise _core.ConvergenceError("the cells whose fitted counts tend to 0 could not be told apart")
+        support = support & ~vanishing
+    return support
+
+
+def refit(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Estimate:
+    """The MLE, or else its limit, which is the MLE on the cells whose fitted counts stay positive."""
+    estimate, escape = _fit(coding, counts, coding.possible, coordinates, runtime)
+    if escape is not None:
+        support = positive_cells(coding, counts, coordinates, runtime)
+        estimate, escape = _fit(coding, counts, support, coordinates, runtime)
+    if escape is not None:
+        raise _core.ConvergenceError("the counts span too many orders of magnitude to be fitted")
+    return estimate
