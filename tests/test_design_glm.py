@@ -98,3 +98,13 @@ def test_a_selected_model_serves_as_the_guess():
     assert design.run_sheet(12)["strain"].nunique() == 2
     with pytest.raises(ValueError, match=r"singular: column .*strain"):
         d_optimal(grid[grid["strain"] == "a"], model)
+
+
+def test_an_offset_is_a_number_or_a_column():
+    shifted = d_optimal({"exposure": -GRID / 2, "x": GRID}, [0, -0.5], offset="exposure")
+    assert_allclose(shifted.exact(2)["x"], [0, 2])
+    x = np.linspace(0, 3, 200)
+    model = bisector.glm_path(x[:, None], np.round(np.exp(6 - x)), "poisson", offset=np.ones(200)).select()
+    assert_allclose(d_optimal(GRID, model, offset=0).points, [0, 2])
+    with pytest.raises(ValueError, match="offset"):
+        d_optimal(GRID, model)

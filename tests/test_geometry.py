@@ -9,6 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
+from statsmodels.formula.api import glm
+from statsmodels.genmod.families import Poisson
 
 import bisector
 from bisector import geometry
@@ -124,8 +126,20 @@ def test_diagram_shows_the_fit_as_a_shadow_of_y():
 def test_a_selected_model_is_explained_on_its_columns():
     fit = geometry.explain(bisector.glm_path(X, Y).select())
     assert_allclose(fit.coefficients(), geometry.explain(X.drop(columns="Examination"), Y).coefficients())
-    with pytest.raises(ValueError, match="not an ordinary least-squares fit"):
-        geometry.explain(bisector.glm_path(X, Y.round(), "poisson").select())
+    with pytest.raises(ValueError, match="not a projection"):
+        geometry.explain(bisector.glm_path(X, Y).select(refit=False))
+
+
+def test_a_count_model_equals_its_quasi_likelihood_fit():
+    looms, exposure, repeats = DATA["warpbreaks"], np.linspace(0, 0.1, 54), 1 + np.arange(54) % 2
+    path = bisector.glm_path(
+        looms.iloc[:, 1:], looms["breaks"], "poisson", offset=exposure, sample_weight=repeats
+    )
+    fit = geometry.explain(path.select())
+    rows = looms.assign(exposure=exposure).loc[looms.index.repeat(repeats)]
+    expected = glm("breaks ~ wool + tension", rows, family=Poisson(), offset=rows["exposure"]).fit(scale="X2")
+    assert_allclose(fit.coefficients()["t"], expected.tvalues, rtol=1e-4)
+    assert fit.anova()["df"].to_dict() == {"wool": 1, "tension": 2, "Residuals": 77}
 
 
 def test_an_exact_fit_credits_only_its_own_predictor():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisector import families
 from bisector._runtime import Progress
 from bisector._validation import as_frame, check_values
 from bisector.design._design import Design, run_solver, unused_candidates
@@ -20,6 +21,8 @@ from bisector.design._model import (
     point_matrix,
     standardised,
 )
+from bisector.regression.dataset import as_offset
+from bisector.regression.model import GlmModel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,25 +31,36 @@ TAIL = 300.0  # Not far past this linear predictor, a family's information may o
 
 
 @dataclass(frozen=True, eq=False)
-class GlmModel(Model):
-    """`guess` is a fitted model or a vector of coefficients. `columns` are those of a frame of candidates."""
+class GlmGuess(Model):
+    """The arguments of `d_optimal`. `columns` are those of the candidates, if they are a frame."""
 
-    guess: Any
-    family: Any
+    guess: GlmModel | np.ndarray
+    family: families.Family
     fit_intercept: bool
+    offset: float | str | None
     columns: list[Any] | None
 
     def rows(self, points: Any) -> tuple[np.ndarray, np.ndarray]:
-        table = self._table(points)
-        fitted = not isinstance(self.guess, np.ndarray)
-        regressors = self.guess.columns(table) if fitted else point_matrix(table)
+        table, offset = self._table(points), self.offset
+        if isinstance(offset, str):
+            table, offset = table.drop(columns=offset), table[offset]
+        if isinstance(self.guess, GlmModel):
+            regressors, predictor = self.guess.columns(table), self.guess.linear_predictor(table, offset)
+        else:
+            regressors = point_matrix(table)
+            if (count := regressors.shape[1] + self.fit_intercept) != len(self.guess):
+                needed = "the intercept, then " * self.fit_intercept + "one per column"
+                raise ValueError(f"there are {len(self.guess)} coefficients, not {count}: {needed}")
+            predictor = regressors @ self.guess[self.fit_intercept :] + self.fit_intercept * self.guess[0]
+            predictor += as_offset(0 if offset is None else offset, len(table))
         if self.fit_intercept:
             regressors = np.column_stack([np.ones(len(regressors)), regressors])
-        if not fitted and regressors.shape[1] != len(self.guess):
-            needed = "the intercept, then one per column" if self.fit_intercept else "one per column"
-            raise ValueError(f"there are {len(self.guess)} coefficients, not {regressors.shape[1]}: {needed}")
-        predictor = self.guess.linear_predictor(table) if fitted else regressors @ self.guess
-        return regressors, _log_information(self.family, np.asarray(predictor))
+        return regressors, _log_information(self.family, predictor)
+
+    def column_name(self, position: int) -> Any:
+        if isinstance(self.guess, GlmModel):
+            return self.guess.column_names[self.guess.support[position]]
+        return position if self.columns is None else [c for c in self.columns if c != self.offset][position]
 
     def settings(self, points: Any) -> pd.DataFrame:
         import pandas as pd
@@ -54,7 +68,7 @@ class GlmModel(Model):
         table = self._table(points)
         if isinstance(table, pd.DataFrame):
             return table.copy()
-        return pd.DataFrame(table, columns=[f"x{j + 1}" for j in range(table.shape[1])])
+        return pd.DataFrame(table, columns=[f"x{j}" for j in range(table.shape[1])])
 
     def _table(self, points: Any) -> Any:
         import pandas as pd
@@ -75,7 +89,8 @@ def d_optimal(
     guess: Any,
     family: Any = None,
     *,
-    fit_intercept: bool = True,
+    fit_intercept: bool | None = None,
+    offset: float | str | None = None,
     efficiency: float = 0.999999,
     n_threads: int | None = None,
     progress: Progress = None,
@@ -92,8 +107,12 @@ def d_optimal(
         its selected terms.
     family : str or family object
         By default the fitted model's, or "poisson" for coefficients.
-    fit_intercept : bool
-        Whether the experiment is to estimate an intercept too.
+    fit_intercept : bool, optional
+        Whether the experiment is to estimate an intercept too. By default it is, unless the fitted model
+        has none.
+    offset : float or str, optional
+        Added to the linear predictor: a number, or the name of a column of `candidates`. A model that was
+        fitted with an offset needs one.
     efficiency : float
         The search stops when the Kiefer-Wolfowitz bound proves this D-efficiency.
     n_threads : int, optional
@@ -104,15 +123,8 @@ def d_optimal(
     Design
         Its `points` are rows of `candidates`, in their order. Its information is for a dispersion of 1.
     """
-    from bisector import families
-
     candidates = _as_points(candidates)
-    columns = None if isinstance(candidates, np.ndarray) else list(candidates.columns)
-    if hasattr(guess, "linear_predictor"):
-        family = guess.family if family is None else family
-    else:
-        guess = number_list("guess", guess)
-    model = GlmModel(guess, families.resolve("poisson" if family is None else family), fit_intercept, columns)
+    model = _glm_guess(candidates, guess, family, fit_intercept, offset)
     regressors, levels = model.rows(candidates)
     usable, p = np.flatnonzero(levels > -np.inf), regressors.shape[1]
     if not 1 <= p <= MOST_PARAMETERS:
@@ -133,6 +145,23 @@ def d_optimal(
     )
 
 
+def _glm_guess(candidates: Any, guess: Any, family: Any, fit_intercept: bool | None, offset: Any) -> GlmGuess:
+    columns = None if isinstance(candidates, np.ndarray) else list(candidates.columns)
+    if np.ndim(offset) or (isinstance(offset, str) and offset not in (columns or [])):
+        raise ValueError("offset must be a number, or the name of a column of the candidates")
+    usual_family: str | families.Family
+    if not isinstance(guess, GlmModel):
+        guess, usual_family, usual_intercept = number_list("guess", guess), "poisson", True
+    elif guess.coef.ndim == 1:
+        usual_family, usual_intercept = guess.family, guess.has_intercept
+    else:
+        raise ValueError("designs are for models with one linear predictor, and this one has several")
+    family = families.resolve(usual_family if family is None else family)
+    return GlmGuess(
+        guess, family, bool(usual_intercept if fit_intercept is None else fit_intercept), offset, columns
+    )
+
+
 def _as_points(points: Any) -> Any:
     """An array or a pandas frame."""
     import pandas as pd
@@ -141,16 +170,12 @@ def _as_points(points: Any) -> Any:
     return np.asarray(points) if frame is None else frame
 
 
-def _refuse_singular(scaled: np.ndarray, model: GlmModel) -> None:
+def _refuse_singular(scaled: np.ndarray, model: GlmGuess) -> None:
     p, count = scaled.shape
     if count < p:
         raise ValueError(f"the candidates are singular: {count} informative points, for {p} parameters")
     if (dependent := first_dependent(scaled)) is not None:
-        column = dependent - model.fit_intercept
-        if not isinstance(model.guess, np.ndarray):
-            name = model.guess.training_data()[2][column]
-        else:
-            name = column if model.columns is None else model.columns[column]
+        name = model.column_name(dependent - model.fit_intercept)
         raise ValueError(
             f"the candidates are singular: column {name!r} is constant on them, or follows from earlier ones"
         )

@@ -12,6 +12,7 @@ from scipy import linalg, stats
 
 from bisector._validation import as_floats, as_vector, as_weights, check_finite
 from bisector.geometry._vectors import centred, degrees, independent, triangle, variables
+from bisector.regression.model import GlmModel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +31,9 @@ class LinearFit:
     terms : list of str
         The term of each predictor. A factor's columns share one.
     n : float
-        The number of rows, or the sum of their weights.
+        The number of rows, or the sum of their sample weights.
+    total_weight : float
+        The squared length of the intercept's vector. It differs from `n` only outside the normal family.
     aliased : list of str
         The predictors that were left out, because they lie in the span of earlier ones.
     """
@@ -39,6 +42,7 @@ class LinearFit:
     means: np.ndarray
     terms: list[str]
     n: float
+    total_weight: float
     aliased: list[str]
 
     @property
@@ -83,7 +87,7 @@ class LinearFit:
         estimates = dual @ self._fit
         estimates = np.r_[self.means[-1] - self.means[:-1] @ estimates, estimates]
         spreads = np.r_[
-            np.hypot(self.n**-0.5, linalg.norm(self.means[:-1] @ dual)), linalg.norm(dual, axis=1)
+            np.hypot(self.total_weight**-0.5, linalg.norm(self.means[:-1] @ dual)), linalg.norm(dual, axis=1)
         ]
         unique = estimates / spreads
         ratio, p_value = self._f_test(unique**2, 1)
@@ -212,13 +216,13 @@ def explain(X: Any, y: ArrayLike | None = None, *, sample_weight: ArrayLike | No
     Parameters
     ----------
     X : array, DataFrame, or a selected regression model
-        A frame may hold factors. A model, from `glm_path(...).select()`, brings its own columns and y. It
-        must be an ordinary least-squares fit.
+        A frame may hold factors. A model, from `glm_path(...).select()`, brings its own data. If it is not
+        normal, the vectors are those of its last weighted least-squares step.
     y : array or Series
     sample_weight : array, optional
         Weights count as repeated rows.
     """
-    if hasattr(X, "training_data") and y is None and sample_weight is None:
+    if isinstance(X, GlmModel) and y is None and sample_weight is None:
         return _explain_model(X)
     if y is None:
         raise TypeError("explain needs X and y, or a selected regression model alone")
@@ -226,34 +230,45 @@ def explain(X: Any, y: ArrayLike | None = None, *, sample_weight: ArrayLike | No
     response = as_vector("y", y, len(frame))
     check_finite("y", response)
     weights = as_weights("sample_weight", sample_weight, len(frame))
+    return _project(frame, terms, response, str(getattr(y, "name", None) or "y"), weights, weights.sum())
+
+
+def _project(
+    frame: pd.DataFrame, terms: list[str], response: np.ndarray, name: str, weights: np.ndarray, n: float
+) -> LinearFit:
     used = weights > 0
     vectors, means = centred(np.column_stack([frame, response])[used], weights[used])
     vectors = triangle(vectors * np.sqrt(weights[used])[:, None])
     kept = independent(vectors[:, :-1])
     if not kept or not vectors[:, -1].any():
         raise ValueError(f"{'y' if kept else 'every column of X'} is constant, so it has no direction")
-    if weights.sum() <= len(kept) + 1:
-        raise ValueError(
-            f"{weights.sum():g} rows leave no dimension for the residual of {len(kept)} predictors"
-        )
-    name = str(getattr(y, "name", None) or "y")
+    if n <= len(kept) + 1:
+        raise ValueError(f"{n:g} rows leave no dimension for the residual of {len(kept)} predictors")
     while name in frame.columns:
         name += "_"
     table = pd.DataFrame(triangle(vectors[:, [*kept, -1]]), columns=[*frame.columns[kept], name])
     aliased = list(frame.columns.delete(kept))
-    return LinearFit(table, means[[*kept, -1]], [terms[j] for j in kept], float(weights.sum()), aliased)
+    return LinearFit(
+        table, means[[*kept, -1]], [terms[j] for j in kept], float(n), float(weights.sum()), aliased
+    )
 
 
-def _explain_model(model: Any) -> LinearFit:
+def _explain_model(model: GlmModel) -> LinearFit:
+    """At its maximum, any GLM is the weighted least-squares fit of its working response."""
     columns, y, names = model.training_data()
-    if not len(names):
-        raise ValueError("the model has no predictors, so there is no span to explain")
-    fit = explain(pd.DataFrame(columns, columns=names), y)
-    if not np.isclose(
-        model.deviance, fit.summary()["residual_length"] ** 2, atol=1e-12 * fit.lengths().iloc[-1] ** 2
-    ):
-        raise ValueError(
-            "the model is not an ordinary least-squares fit: it has another family, weights, an offset, "
-            "a ridge, no intercept or no refit. To explain least squares on its columns, pass them and y"
-        )
+    data, family = model._data, model.family
+    if data is None or model.coef.ndim != 1 or not model.has_intercept or not names:
+        raise ValueError("the model must have an intercept, some predictors, and one linear predictor")
+    fitted = columns @ model.coef[model.support] + model.intercept
+    eta = fitted if data.offset is None else fitted + data.offset
+    step = 1e-5 * np.maximum(np.abs(eta), 1e-3)
+    slope = (family.mean(eta + step) - family.mean(eta - step)) / (2 * step)
+    working = fitted + np.divide(y - family.mean(eta), slope, out=np.zeros_like(eta), where=slope != 0)
+    coded = model.coding.terms()
+    terms = [str(coded.labels[term]) for term in coded.of_column[model.support]]
+    weights = data.weights * family.information(eta)
+    fit = _project(pd.DataFrame(columns, columns=names), terms, working, "y", weights, model.n_samples)
+    table = fit.coefficients()[1:]
+    if fit.aliased or (abs(table["estimate"] - model.coef[model.support]) > 0.01 * table["std_error"]).any():
+        raise ValueError("a model with a ridge, or with no refit, is not a projection of y; pass X and y")
     return fit
