@@ -67,8 +67,9 @@ def test_missing_values_are_an_error_or_dropped(glm, looms):
     message = glm(looms, "--response", "breaks")
     assert "speed" in message
     assert "--drop-missing" in message
-    assert glm(looms, "--response", "breaks", "--drop-missing")["path"] == (
-        glm(looms.dropna(), "--response", "breaks")["path"]
+    assert (
+        glm(looms, "--response", "breaks", "--drop-missing")["path"]
+        == (glm(looms.dropna(), "--response", "breaks")["path"])
     )
 
 

@@ -27,10 +27,11 @@ class Descent {
   const Vector& move() const { return move_; }
   double value() const { return value_; }
 
-  // Returns false if no step along the direction helps.
+  // Returns false if no step along the direction helps, or if it leads too far from the point.
   bool advance() {
     const double slope = gradient_.dot(step_);
-    double share = 1;
+    double share = point_.trusted_share(free_, move_ + step_);
+    if (share < 1 && !move_.isZero(0)) return false;
     for (int halving = 0; halving < kMaxHalvings; ++halving) {
       const Vector trial = move_ + share * step_;
       const Changes change = point_.change({Objective::kLoss, free_, trial, free_});

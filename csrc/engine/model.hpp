@@ -50,6 +50,10 @@ class Point {
   // Optional, for models whose MLE may not exist: the largest change that a move makes to any log mean or
   // log odds. A Newton step that changes none by as much as 1 proves that the MLE exists.
   virtual double largest_shift(const Indices& /*moved*/, const Vector& /*move*/) const { return 0; }
+
+  // Optional: how much of a move, up to 1, a fit may make before it needs a new information. The loss alone
+  // would let small means collapse while large ones improve, which leaves the information singular.
+  virtual double trusted_share(const Indices& /*moved*/, const Vector& /*move*/) const { return 1; }
 };
 
 class Model {

@@ -40,6 +40,10 @@ class PenalisedPoint : public Point {
     return base_->largest_shift(moved, move);
   }
 
+  double trusted_share(const Indices& moved, const Vector& move) const override {
+    return base_->trusted_share(moved, move);
+  }
+
  private:
   Vector times(const Vector& x) const {
     Vector result = Vector::Zero(x.size());

@@ -13,6 +13,7 @@ constexpr Index kCellsPerTask = 1 << 14;
 // overflow.
 constexpr int kDisjoint = -(1 << 26);
 constexpr Index kMostFactors = 32;
+constexpr double kLongestFall = 8;  // of a log mean, on one information
 
 const Indices& checked(const Indices& shape, const Indices& parameters, Index cells,
                        const Indices& excluded) {
@@ -86,6 +87,14 @@ class LogLinear::Expansion : public Point {
     Vector shifts(means_.size());
     model_.shift(moved, move, shifts);
     return (model_.counts_.array() == 0).select(shifts.array().abs(), 0.0).maxCoeff();
+  }
+
+  // The line search guards against a rise, because that makes the loss explode.
+  double trusted_share(const Indices& moved, const Vector& move) const override {
+    if (-move.cwiseMin(0.0).sum() <= kLongestFall) return 1;
+    Vector shifts(means_.size());
+    model_.shift(moved, move, shifts);
+    return kLongestFall / std::max(kLongestFall, -shifts.minCoeff());
   }
 
  private:
