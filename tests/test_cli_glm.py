@@ -1,3 +1,4 @@
+import io
 import json
 from pathlib import Path
 
@@ -89,3 +90,49 @@ def test_report(glm, looms, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<td>tension</td>" in page
     assert "<img" in page
+
+
+def test_the_selected_model_matches_statsmodels(glm, looms):
+    import statsmodels.formula.api as smf
+
+    model = glm(looms, "--response", "breaks", "--criterion", "AIC")["selected_model"]
+    expected = smf.ols("breaks ~ " + " + ".join(model["terms"]), looms).fit()
+    assert "tension" in model["terms"]
+    np.testing.assert_allclose(model["log_likelihood"], expected.llf)
+    np.testing.assert_allclose(sorted(row["estimate"] for row in model["table"]), sorted(expected.params))
+    assert len(glm(looms, "--response", "breaks", "--size", 4)["selected_model"]["terms"]) == 4
+
+
+@pytest.fixture
+def predict(tmp_path, capsys):
+    def run(frame, *options):
+        frame.to_csv(tmp_path / "new.csv", index=False)
+        status = main(["predict", str(tmp_path / "model.json"), str(tmp_path / "new.csv"), *options])
+        out, err = capsys.readouterr()
+        return pd.read_csv(io.StringIO(out)) if status == 0 else err.splitlines()[-1]
+
+    return run
+
+
+def test_a_saved_model_predicts_as_statsmodels_does(glm, predict, looms, tmp_path):
+    import statsmodels.formula.api as smf
+
+    looms["wool"] = looms["wool"].map({"A": "01", "B": "1"})
+    options = "--response breaks --family poisson --exposure hours --columns wool,tension --size 2"
+    glm(looms, *options.split(), "--save", tmp_path / "model.json")
+    fit = smf.poisson("breaks ~ wool + tension", looms, exposure=looms["hours"]).fit(disp=False)
+    new = looms.iloc[-3:, ::-1].assign(share="5%")  # Only wool 1, which alone looks like a number.
+    predicted = predict(new, "--exposure", "hours", "--columns", "looms")
+    assert list(predicted) == ["looms", "mean"]
+    np.testing.assert_allclose(predicted["mean"], fit.predict()[-3:], rtol=1e-6)
+    assert "--exposure" in predict(new)
+    assert "'XL'" in predict(new.assign(tension="XL"), "--exposure", "hours")
+    assert "no column is named 'wool'" in predict(new.drop(columns="wool"), "--exposure", "hours")
+
+
+def test_a_model_from_python_predicts_classes(predict, looms, tmp_path):
+    X = looms[["breaks", "looms"]].astype({"looms": "category"})
+    model = bisector.glm_path(X, looms["wool"], "binomial").select(size=2)
+    model.save(tmp_path / "model.json")
+    np.testing.assert_allclose(predict(looms)["mean[B]"], model.predict(X))
+    assert predict(looms, "--kind", "class")["class"].tolist() == model.predict(X, kind="class").tolist()

@@ -20,6 +20,7 @@ from bisector.cli.terminal import tell
 COMMANDS = {
     "glm": "select the terms of a regression",
     "table": "select a log-linear model for a contingency table",
+    "predict": "predict new rows from a saved regression model",
     "design": "plan an experiment, and write its run sheet as CSV",
 }
 

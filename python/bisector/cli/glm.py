@@ -1,17 +1,20 @@
-"""bisector glm: the path of a regression."""
+"""bisector glm: the path of a regression, and the model selected from it."""
 
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bisector
+from bisector._selection import CLASSICAL
 from bisector.cli.names import match_column, match_columns
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
+from bisector.regression.model import CAUTION
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,15 +25,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--family", default="gaussian", help="such as gaussian (the default), binomial or poisson"
     )
     parser.add_argument("--weights", metavar="NAME", help="a column of repeat counts, or of binomial trials")
-    shift = parser.add_mutually_exclusive_group()
-    shift.add_argument("--offset", metavar="NAME", help="a column added to the linear predictor")
-    shift.add_argument("--exposure", metavar="NAME", help="a column whose logarithm is the offset")
+    add_offset_arguments(parser)
     parser.add_argument("--keep", action="append", metavar="A,B", help="terms that stay in every model")
     parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     parser.add_argument(
         "--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)"
     )
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--criterion",
+        type=str.lower,
+        choices=[*CLASSICAL, "evidence", "cv"],
+        default="bic",
+        help="(default: bic)",
+    )
+    choice.add_argument("--size", type=int, metavar="N", help="take the model with N candidate terms")
+    parser.add_argument(
+        "--save", type=Path, metavar="MODEL.json", help="save the model, for bisector predict"
+    )
     add_data_arguments(parser)
+
+
+def add_offset_arguments(parser: argparse.ArgumentParser) -> None:
+    shift = parser.add_mutually_exclusive_group()
+    shift.add_argument("--offset", metavar="NAME", help="a column added to the linear predictor")
+    shift.add_argument("--exposure", metavar="NAME", help="a column whose logarithm is the offset")
 
 
 def run(arguments: argparse.Namespace) -> Result:
@@ -45,6 +64,9 @@ def run(arguments: argparse.Namespace) -> Result:
         n_threads=arguments.threads,
         progress=arguments.progress,
     )
+    model = path.select(arguments.criterion, size=arguments.size, progress=arguments.progress)
+    if arguments.save:
+        model.save(arguments.save)
     given = {role.capitalize(): name for role, name in names.items()}
     if arguments.formula:
         given = {"Formula": arguments.formula, **given}
@@ -54,8 +76,29 @@ def run(arguments: argparse.Namespace) -> Result:
         [
             Section("Problem", {**given, "Family": arguments.family, "Rows read": len(frame)}, path.notes),
             Section("Path", table=path.to_frame(), figures=figures),
+            _selected(model, path.notes),
         ],
     )
+
+
+def _selected(model: bisector.GlmModel, said: list[str]) -> Section:
+    facts = {
+        "Criterion": model.criterion.title,
+        "Criterion value": model.criterion.value,
+        "Step": model.step,
+        "Terms": model.terms,
+        "Observations": model.n_samples,
+        "Parameters": model.n_parameters,
+        "Deviance": model.deviance,
+        "Null deviance": model.null_deviance,
+        "Log-likelihood": model.log_likelihood,
+        "Dispersion": model.dispersion,
+    }
+    if model.classes and model.coef.ndim == 1:
+        facts["Modelled class"] = model.classes[1]
+    notes = [f"Intervals are at 95%. {CAUTION}", *(note for note in model.notes if note not in said)]
+    figures = {"The criterion along the path": model.plot_criterion, "The selected coefficients": model.plot}
+    return Section("Selected model", facts, notes, model.to_frame(), figures)
 
 
 def _problem(frame: pd.DataFrame, names: dict[str, str], arguments: argparse.Namespace) -> dict[str, Any]:
@@ -69,7 +112,7 @@ def _problem(frame: pd.DataFrame, names: dict[str, str], arguments: argparse.Nam
         model = {"X": X, "y": columns["response"], "keep": match_columns(arguments.keep, X, "--keep")}
     if not arguments.formula and not arguments.drop_missing:
         refuse_missing(frame)
-    offset = _log_exposure(columns["exposure"]) if "exposure" in columns else columns.get("offset")
+    offset = offset_column(frame, arguments)
     return {**model, "sample_weight": columns.get("weights"), "offset": offset}
 
 
@@ -80,7 +123,12 @@ def _formula_terms(values: list[str] | None) -> list[str]:
     ]
 
 
-def _log_exposure(exposure: pd.Series) -> pd.Series:
+def offset_column(frame: pd.DataFrame, arguments: argparse.Namespace) -> pd.Series | None:
+    if arguments.offset is not None:
+        return frame[match_column(arguments.offset, frame, "--offset")]
+    if arguments.exposure is None:
+        return None
+    exposure = frame[match_column(arguments.exposure, frame, "--exposure")]
     if exposure.dtype.kind not in "iuf":
         raise ValueError(f"--exposure: column {exposure.name!r} holds labels, not numbers")
     if len(rows := np.flatnonzero(exposure <= 0)):

@@ -20,14 +20,17 @@ from bisector.cli.names import listed, match_columns
 from bisector.cli.terminal import tell
 
 
-def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+def add_data_arguments(
+    parser: argparse.ArgumentParser,
+    columns_help: str = "use only these columns, and those that other options name",
+) -> None:
     """Add FILE and the options that `read_data` follows."""
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="a CSV, TSV or Parquet file with named columns"
     )
     group = parser.add_argument_group("reading the file")
     for option, text in [
-        ("--columns", "use only these columns, and those that other options name"),
+        ("--columns", columns_help),
         ("--ignore", "leave these columns out"),
         ("--factor", "read these columns as labels, even if they hold numbers"),
     ]:
@@ -41,18 +44,22 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_data(
-    arguments: argparse.Namespace, needed: Sequence[str | None] = (), factors: Sequence[str] = ()
+    arguments: argparse.Namespace,
+    needed: Sequence[str | None] = (),
+    factors: Sequence[str] = (),
+    only_needed: bool = False,
 ) -> pd.DataFrame:
     """Read the file, and say on stderr what it held. Missing values are NaN.
 
     `needed` has the names given to the command's own options, which `--columns` then need not repeat.
     `factors` has columns that are labels whatever they hold, such as the factors of a saved model.
+    With `only_needed`, a column is read only if `needed` or `--columns` names it.
     """
     threads = Runtime.quiet(arguments.threads).threads
     pa.set_cpu_count(threads)
     table, decimal = _read_table(arguments)
-    labels = {*factors, *match_columns(arguments.factor, table.column_names, "--factor")}
-    names = _chosen(table.column_names, arguments, needed)
+    names = _chosen(table.column_names, arguments, needed, only_needed)
+    labels = set(match_columns([*factors, *(arguments.factor or [])], table.column_names, "--factor"))
 
     def convert(name: str) -> Column:
         if decimal is None:
@@ -77,13 +84,13 @@ def refuse_identifiers(frame: pd.DataFrame) -> None:
             )
 
 
-def refuse_missing(frame: pd.DataFrame) -> None:
-    """For a command that has --drop-missing, when it is not given."""
+def refuse_missing(
+    frame: pd.DataFrame, remedy: str = "leave such rows out with --drop-missing, or the column with --ignore"
+) -> None:
     for name, column in frame.items():
         if column.hasnans:
             raise ValueError(
-                f"column {name!r} has no value in data row {column.isna().argmax() + 1}; "
-                "leave such rows out with --drop-missing, or the column with --ignore"
+                f"column {name!r} has no value in data row {column.isna().argmax() + 1}; {remedy}"
             )
 
 
@@ -156,10 +163,13 @@ def _named(table: pa.Table) -> pa.Table:
     return table.select(list(kept)).rename_columns(list(kept.values()))
 
 
-def _chosen(names: list[str], arguments: argparse.Namespace, needed: Sequence[str | None]) -> list[str]:
+def _chosen(
+    names: list[str], arguments: argparse.Namespace, needed: Sequence[str | None], only_needed: bool
+) -> list[str]:
     chosen = set(names)
-    if arguments.columns:
-        chosen = set(match_columns([*arguments.columns, *filter(None, needed)], names, "--columns"))
+    if arguments.columns or only_needed:
+        chosen = set(match_columns(arguments.columns, names, "--columns"))
+        chosen |= set(match_columns(filter(None, needed), names, arguments.file.name))
     chosen -= set(match_columns(arguments.ignore, names, "--ignore"))
     if not chosen:
         raise ValueError("no columns are left to use")

@@ -21,7 +21,7 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy"
       content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
 h2 { border-bottom: 1px solid #d0d7de; margin-top: 2.5rem }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.1rem 1.5rem }
 dt, figcaption { color: #59636e }
