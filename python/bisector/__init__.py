@@ -8,30 +8,37 @@ from typing import TYPE_CHECKING, Any
 from bisector import families
 from bisector._core import ConvergenceError
 from bisector._saving import load
+from bisector.graph import GraphModel, GraphPath, graph_path
 from bisector.regression.model import GlmModel
 from bisector.regression.path import GlmPath, glm_path
 from bisector.table import TableModel, TablePath, table_path
 
 if TYPE_CHECKING:
+    from bisector.graph._estimator import BisectorGraph
     from bisector.regression.estimators import BisectorClassifier, BisectorRegressor
 
 # Names whose modules are slow to import, such as those built on scikit-learn.
 _LAZY = {
     "BisectorClassifier": "bisector.regression.estimators",
+    "BisectorGraph": "bisector.graph._estimator",
     "BisectorRegressor": "bisector.regression.estimators",
 }
 _LAZY_MODULES = ("design", "geometry")
 
 __all__ = [
     "BisectorClassifier",
+    "BisectorGraph",
     "BisectorRegressor",
     "ConvergenceError",
     "GlmModel",
     "GlmPath",
+    "GraphModel",
+    "GraphPath",
     "TableModel",
     "TablePath",
     "families",
     "glm_path",
+    "graph_path",
     "load",
     "table_path",
 ]

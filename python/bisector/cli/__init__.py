@@ -21,6 +21,7 @@ COMMANDS = {
     "glm": "select the terms of a regression",
     "table": "select a log-linear model for a contingency table",
     "predict": "predict new rows from a saved regression model",
+    "graph": "select the edges of a Gaussian graph",
     "design": "plan an experiment, and write its run sheet as CSV",
 }
 
