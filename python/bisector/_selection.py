@@ -118,6 +118,13 @@ def best_of(name: str, sizes: Ints, values: Floats) -> Criterion:
     return Criterion(name, sizes, values, int(tied[np.argmin(sizes[tied])]))
 
 
+def given_size(sizes: Ints, size: object) -> Criterion:
+    """The step with so many candidate terms. Its value is for the caller to fill in."""
+    if isinstance(size, bool) or not isinstance(size, int | np.integer) or not 0 <= size <= sizes[0]:
+        raise ValueError(f"size must be a number of terms from 0 to {sizes[0]}, not {size!r}")
+    return Criterion("size", sizes, np.full(len(sizes), np.nan), int(sizes[0] - size))
+
+
 def minimise_nested(
     name: str, misfit: Callable[[int], float], penalty: Floats, sizes: Ints, floor: float = -np.inf
 ) -> Criterion:
@@ -134,6 +141,7 @@ def minimise_nested(
         misfits[last - size] = misfit(last - size)
         rises += misfits[last - size] + penalty[last - size] > np.nanmin(misfits + penalty)
         size = max(size + 1, int(1.5 * size))
+    improving = False
     while True:
         bounds = np.maximum.accumulate(np.where(np.isnan(misfits), floor, misfits)) + np.nan_to_num(
             penalty, posinf=0
@@ -144,8 +152,12 @@ def minimise_nested(
         )
         if not still_open.any():
             return best_of(name, sizes, misfits + penalty)
-        step = int(np.argmax(still_open))  # the largest open model, whose misfit bounds all the others'
+        # The largest open model's misfit bounds all the others'. But while each is the best so far, it rules
+        # out none, so the search leaps ahead.
+        candidates = np.flatnonzero(still_open)
+        step = int(candidates[len(candidates) // 4 if improving else 0])
         misfits[step] = misfit(step)
+        improving = misfits[step] + penalty[step] < least
 
 
 def choose_by_folds(losses: Floats, weights: Floats, sizes: Ints, one_standard_error: bool) -> Criterion:
