@@ -35,7 +35,7 @@ def saved(tag: str) -> Callable[[_Class], _Class]:
 
 class Savable:
     def save(self, file: str | os.PathLike[str]) -> None:
-        """Write this model as JSON, for `bisector.load`. The training data are not written."""
+        """Write this model as JSON, for `bisector.load`. Of the data, only a table's counts are written."""
         from bisector._files import write_atomically
 
         document = {"format": FORMAT, "version": VERSION, "model": _encode(self)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     option("--pseudo-count", type=float, metavar="C", help="added to each cell (default: only if needed)")
     option("--criterion", choices=CRITERIA, default="bic", help="how the model is chosen (default: bic)")
+    option("--prune", action="store_true", help="then also select among the lower interactions")
+    option("--save", type=Path, metavar="MODEL.json", help="write the selected model, for bisector.load")
     option("--drop-missing", action="store_true", help="leave out rows with missing values")
     option("--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)")
     add_data_arguments(parser)
@@ -60,7 +63,9 @@ def run(arguments: argparse.Namespace) -> Result:
         n_threads=arguments.threads,
         progress=arguments.progress,
     )
-    model = path.select(arguments.criterion, progress=arguments.progress)
+    model = path.select(arguments.criterion, prune=arguments.prune, progress=arguments.progress)
+    if arguments.save:
+        model.save(arguments.save)
     problem = {
         "Factors": list(path.factors),
         "Levels": list(path.counts.shape),
@@ -81,7 +86,6 @@ def run(arguments: argparse.Namespace) -> Result:
 
 def _model_sections(model: TableModel) -> list[Section]:
     chosen = model.criterion
-    assert chosen is not None
     facts = {
         "Generating class": model.generating_class,
         "Step": model.step,

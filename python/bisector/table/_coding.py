@@ -65,6 +65,11 @@ class Coding:
     def shape(self) -> tuple[int, ...]:
         return tuple(len(levels) for levels in self.used)
 
+    @property
+    def main_effects(self) -> int:
+        """How many coordinates come before the interactions'. The intercept is the first."""
+        return 1 + sum(self.shape) - len(self.shape)
+
     def compact(self, values: np.ndarray) -> np.ndarray:
         """From the user's shape to the core's cells."""
         return (values if values.shape == self.shape else values[np.ix_(*self.used)]).ravel()
@@ -91,6 +96,11 @@ class Coding:
         term = tuple(axis for axis, level in enumerate(place) if level)
         return term, [int(self.used[axis][place[axis]]) for axis in term]
 
+    def terms_of(self, coordinates: Ints) -> set[Term]:
+        """Those that have any of the coordinates."""
+        chosen = set(coordinates.tolist())
+        return {term for term, own in self.terms.items() if not chosen.isdisjoint(own.tolist())}
+
     def parameter_name(self, coordinate: int) -> str:
         return self.table.level_names(*self.parameter(coordinate))
 
@@ -110,7 +120,7 @@ class Coding:
         return result
 
     def start(self, counts: Floats, support: Mask, coordinates: Ints) -> Floats:
-        """The MLE of independence if that is at hand, and otherwise equal means. The intercept is first."""
+        """The MLE of independence if that is at hand, and otherwise equal means."""
         theta = np.zeros(len(self.cells))
         theta[0] = math.log(counts.sum() / support.sum())
         if support.all():

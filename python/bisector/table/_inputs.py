@@ -139,7 +139,7 @@ def _from_frame(frame: pd.DataFrame, values: Any, count: Any, missing: str, note
     shape = [len(column.categories) for column in columns]
     _check_shape(shape)
     cells = np.ravel_multi_index([column.codes for column in columns], shape) if len(frame) else []
-    counts = np.bincount(cells, weights, math.prod(shape)).reshape(shape)
+    counts = np.bincount(cells, weights, math.prod(shape)).astype(float).reshape(shape)
     levels = [column.categories.tolist() for column in columns]
     return Table(frame.columns.tolist(), levels, counts, np.zeros(shape, bool))
 

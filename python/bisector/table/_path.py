@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector._paths import BisectorPath
+from bisector._plotting import plot_paths
 from bisector._runtime import Progress, Runtime, running
+from bisector._selection import Criterion, given_size
 from bisector._validation import Floats, check_amount, check_choice, check_step, check_tol
 from bisector.table import _plots
 from bisector.table._inputs import read_table
-from bisector.table._models import Models, cross_validate
-from bisector.table._problem import Problem, pose
+from bisector.table._models import Models, Refit, cross_validate
+from bisector.table._problem import Problem, kept_terms, pose
 from bisector.table._selected import TableModel, describe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CRITERIA = ("aic", "aicc", "bic", "ebic", "cv")
+CRITERIA = ("aic", "aicc", "bic", "ebic", "evidence", "cv")
 
 
 def table_path(
@@ -80,7 +82,7 @@ def table_path(
     tol = check_tol(tol)
     table, reading = read_table(counts, count, factors, structural_zeros, missing)
     with running(n_threads, progress) as runtime:
-        problem, posing = pose(table, max_order, by, keep, runtime)
+        problem, posing = pose(table, max_order, by, kept_terms(table, keep), runtime)
         trace, amount, padding = problem.trace(problem.coding.counts, pseudo_count, tol, runtime)
     labels = [_label(problem, int(candidate[0])) for candidate in problem.candidates]
     order = [labels[i] for i in trace.order]
@@ -130,8 +132,8 @@ class TablePath(BisectorPath):
         """The most factors in an interaction of the starting model, apart from kept ones."""
         return self._problem.max_order
 
-    def _models(self, n_threads: int | None = None) -> Models:
-        runtime = Runtime.quiet(self._n_threads if n_threads is None else n_threads)
+    def _models(self) -> Models:
+        runtime = Runtime.quiet(self._n_threads)
         problem = self._problem
         return Models(problem, problem.coding.counts, self.pseudo_count, self._trace, self.tol, runtime)
 
@@ -155,59 +157,74 @@ class TablePath(BisectorPath):
         estimate = self._models().shrunken(check_step(step, self.n_steps))
         return self._problem.coding.expand(estimate.fitted)
 
-    def model(self, step: int, refit: bool = True) -> TableModel:
-        """The model at one step: its maximum likelihood fit, or else the path's shrunken estimate."""
-        return describe(self._models(), int(check_step(step, self.n_steps, whole=True)), refit, None)
+    def model(self, step: int, refit: Refit = True) -> TableModel:
+        """The model at one step. `refit` is as for `select`."""
+        step = int(check_step(step, self.n_steps, whole=True))
+        return self.select(refit=refit, size=self.n_steps - step)
 
     def select(
         self,
         criterion: str = "bic",
-        refit: bool = True,
+        refit: Refit = True,
         *,
+        size: int | None = None,
         gamma: float = 1.0,
+        prune: bool = False,
         cv: int = 5,
         one_standard_error: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
-        n_threads: int | None = None,
         progress: Progress = None,
     ) -> TableModel:
-        """The best model on the path.
+        """Choose one of the path's models.
 
         Parameters
         ----------
-        criterion : {"bic", "aic", "aicc", "ebic", "cv"}
-            The first four add a penalty to G2, with n the total count. "cv" splits the respondents into
-            folds, and follows the path again for each.
-        refit : bool
-            Whether models are judged and returned as maximum likelihood fits, or as the path's shrunken
-            estimates. Those count each free parameter in full, which is an approximation.
+        criterion : {"bic", "aic", "aicc", "ebic", "evidence", "cv"}
+            The first four add a penalty to G2, with n the total count. "evidence" is the marginal
+            likelihood. "cv" splits the respondents into folds, and follows the path again for each.
+        refit : bool or "ridge"
+            True refits by maximum likelihood, or with a ridge if the criterion is "evidence". "ridge" always
+            has one on the interactions, chosen by marginal likelihood. False keeps the path's shrunken
+            estimates, and counts each free parameter in full, which is an approximation.
+        size : int, optional
+            Take the model with this many candidate terms, whatever the criterion.
         gamma : float
-            The weight of EBIC's extra penalty.
-        cv, one_standard_error, random_state, n_jobs
+            EBIC's weight on the number of models.
+        prune : bool
+            A model on the path has every interaction below its highest order. With this, a further path
+            keeps the chosen highest ones and selects among the lower, and so on down.
+        cv, one_standard_error, random_state, n_jobs, progress
             The number of folds, whether to take the smallest model within a standard error of the best, the
-            seed of the split, and how many folds run at once.
-        n_threads, progress
-            As for `table_path`. Progress counts folds.
-
-        Returns
-        -------
-        TableModel
+            seed of the split, how many folds run at once, and a report of the folds done.
         """
-        check_choice("criterion", criterion, CRITERIA)
-        models = self._models(n_threads)
-        if criterion == "cv":
-            chosen = cross_validate(
-                models, self._pseudo_rule, refit, cv, one_standard_error, random_state, n_jobs, progress
-            )
-        else:
-            chosen = models.classical(criterion, refit, gamma)
-        return describe(models, chosen.step, refit, chosen)
+        name = "size" if size is not None else criterion.lower() if isinstance(criterion, str) else criterion
+        check_choice("criterion", name, (*CRITERIA, "size"))
+        check_choice("refit", refit, (True, False, "ridge"))
+        refit = "ridge" if refit == "ridge" or (refit and name == "evidence") else bool(refit)
+        if prune and (name == "size" or self._problem.by != "term"):
+            raise ValueError("prune needs a criterion, and a path with by='term'")
+
+        def choose(models: Models) -> Criterion:
+            if name == "cv":
+                options = cv, one_standard_error, random_state, n_jobs, progress
+                return cross_validate(models, self._pseudo_rule, refit, *options)
+            if name == "size":
+                return given_size(models.sizes, size)
+            return models.evidence() if name == "evidence" else models.classical(name, refit, gamma)
+
+        models, notes = self._models(), []
+        chosen = choose(models)
+        while prune and (lower := models.below(chosen.step, self._pseudo_rule)):
+            models, chosen = lower, choose(lower)
+            notes = ["The step and the criterion's curve are those of the last path that pruned the model."]
+        model = describe(models, chosen, refit, notes)
+        if name == "size":
+            chosen.values[chosen.step] = model.deviance
+        return model
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each interaction's size along the path or, with `by="parameter"`, each parameter."""
-        from bisector._plotting import plot_paths
-
         x, problem, models = self._remaining_radius(), self._problem, self._models()
         steps = _plots.spread_steps(x)
         thetas = np.array([models.shrunken(step).theta for step in steps])
@@ -220,5 +237,11 @@ class TablePath(BisectorPath):
             values, ylabel = thetas[:, firsts], "log-linear parameter"
         labels = [self._term_name(term) for term in self.order]
         return plot_paths(
-            x[steps], values, labels, range(self.n_steps)[::-1], "radius still to go", ylabel, ax
+            x[steps],
+            values,
+            labels,
+            range(self.n_steps)[::-1],
+            "radius left to the smallest model",
+            ylabel,
+            ax,
         )

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from bisector._core import ConvergenceError
 from bisector._runtime import Runtime
 from bisector._trace import MATRICES_AT_PEAK, NoMaximumError, Trace, stage_layouts, trace_model
 from bisector._validation import Floats, Ints, check_memory, listed
 from bisector.table._coding import Coding, parameter_totals, subterms, used_levels
+from bisector.table._refit import TOO_UNEVEN
 from bisector.table._table import Table, Term
 
 FEASIBLE_PARAMETERS = 1024
@@ -54,22 +57,20 @@ class Problem:
         self, counts: Floats, pseudo_count: float | str, tol: float, runtime: Runtime
     ) -> tuple[Trace, float, list[str]]:
         """The path, the pseudo-count that it used, and notes on that."""
-        if not isinstance(pseudo_count, str):
-            amount, reason = float(pseudo_count), "as asked"
-        elif pseudo_count == "evidence":
-            amount, reason = evidence_pseudo_count(counts[self.coding.possible]), "chosen from the data"
-        else:
-            amount, reason = 0.0, ""
-        try:
-            trace = self._follow(self.padded(counts, amount), tol, runtime)
-        except NoMaximumError as error:
-            cause = self._no_maximum(self.padded(counts, amount), error.direction)
-            if pseudo_count != "auto":
-                raise ValueError(f"{cause}; use a larger pseudo_count, or a lower max_order") from None
-            amount, reason = evidence_pseudo_count(counts[self.coding.possible]), f"because {cause}"
-            trace = self._follow(self.padded(counts, amount), tol, runtime)
-        note = f"The path adds {amount:.3g} to each cell, {reason}. Refits and criteria use the real counts."
-        return trace, amount, [note] if amount else []
+        reason = "as asked" if pseudo_count != "evidence" else "chosen from the data"
+        for amount in _amounts_to_try(counts[self.coding.possible], pseudo_count):
+            padded = self.padded(counts, amount)
+            try:
+                trace = self._follow(padded, tol, runtime)
+            except NoMaximumError as error:
+                cause = self._no_maximum(padded, error.direction)
+            except ConvergenceError:
+                cause = TOO_UNEVEN
+            else:
+                note = f"The path adds {amount:.3g} to each cell, {reason}."
+                return trace, amount, [f"{note} Refits and criteria use the real counts."] if amount else []
+            reason = f"because {'otherwise ' * (cause == TOO_UNEVEN)}{cause}"
+        raise ValueError(f"{cause}; use a larger pseudo_count, or a lower max_order")
 
     def _follow(self, counts: Floats, tol: float, runtime: Runtime) -> Trace:
         coding, support = self.coding, self.coding.possible
@@ -87,13 +88,25 @@ class Problem:
         coding = self.coding
         empty = coding.expand((counts == 0) & coding.possible)
         if not empty.any():
-            return "the counts span too many orders of magnitude to be fitted"
+            return TOO_UNEVEN
         escape = coding.expand(coding.model(counts, coding.possible).log_means(direction))
         cell = coding.table.cell_name(int(np.argmin(np.where(empty, escape, np.inf))))
         return (
             "the starting model has no maximum likelihood estimate: the fitted count tends to 0 in empty "
             f"cells such as {cell}"
         )
+
+
+def _amounts_to_try(counts: Floats, pseudo_count: float | str) -> Iterator[float]:
+    """A pseudo-count far below the largest counts can leave the information singular up to rounding."""
+    if pseudo_count != "evidence":
+        yield 0.0 if pseudo_count == "auto" else float(pseudo_count)
+    if isinstance(pseudo_count, str):
+        amount, greatest = evidence_pseudo_count(counts), PSEUDO_SHARE * float(counts.mean())
+        while amount < 0.99 * greatest:
+            yield amount
+            amount *= 30
+        yield greatest
 
 
 def evidence_pseudo_count(counts: Floats) -> float:
@@ -108,12 +121,14 @@ def evidence_pseudo_count(counts: Floats) -> float:
     return float(max(PSEUDO_SHARE * total / cells * 0.5 ** np.arange(0, 20, 0.5), key=evidence))
 
 
-def pose(table: Table, max_order: Any, by: str, keep: Any, runtime: Runtime) -> tuple[Problem, list[str]]:
+def pose(
+    table: Table, max_order: Any, by: str, keep: list[Term], runtime: Runtime
+) -> tuple[Problem, list[str]]:
     """The problem, and notes on what was set aside."""
     used = used_levels(table)
     varying = tuple(axis for axis, levels in enumerate(used) if len(levels) > 1)
     order, notes = _starting_order(max_order, parameter_totals(used))
-    protected = [tuple(axis for axis in term if axis in varying) for term in _kept_terms(table, keep)]
+    protected = [tuple(axis for axis in term if axis in varying) for term in keep]
     for term in protected:
         _check_size(math.prod(len(used[axis]) for axis in term), "keep smaller terms")
     kept = {*subterms(varying, 1), *(part for term in protected for part in subterms(term, len(term)))}
@@ -131,7 +146,7 @@ def pose(table: Table, max_order: Any, by: str, keep: Any, runtime: Runtime) -> 
     return problem, [*notes, *_set_aside(problem)]
 
 
-def _kept_terms(table: Table, keep: Any) -> list[Term]:
+def kept_terms(table: Table, keep: Any) -> list[Term]:
     """A list holds terms, and a tuple of factors is one term."""
     if isinstance(keep, tuple) and all(isinstance(part, Integral) or part in table.names for part in keep):
         keep = [keep]

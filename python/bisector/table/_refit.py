@@ -14,14 +14,18 @@ from bisector.table._table import Mask, deviance_terms
 
 # In a fit to counts of 0 and 1 that has run off towards infinity, a mean this small is on its way to 0.
 VANISHED = 1e-6
+# An empty cell with less than this share of the total is lost in the information's rounding.
+NEGLIGIBLE = 1e-13
+TOO_UNEVEN = "the counts span too many orders of magnitude to be fitted"
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """`theta` has one entry per coordinate. `fitted` is 0 outside the `support`."""
+    """`theta` and its standard `errors` are per coordinate. `fitted` is 0 outside the `support`."""
 
     coordinates: Ints
     theta: Floats
+    errors: Floats
     support: Mask
     fitted: Floats
 
@@ -33,6 +37,12 @@ def means(model: _core.LogLinear, theta: Floats, support: Mask) -> Floats:
     return np.exp(model.log_means(theta), out=np.zeros(len(support)), where=support)
 
 
+def estimate_of(fit: _core.Fit, model: _core.LogLinear, coordinates: Ints, support: Mask) -> Estimate:
+    """A table's information is always in double precision, whatever accuracy the fit asked for."""
+    errors = np.sqrt(np.square(fit.factor.inverse_factor).sum(axis=0))
+    return Estimate(coordinates, fit.theta.copy(), errors, support, means(model, fit.theta, support))
+
+
 def _fit(
     coding: Coding, counts: Floats, support: Mask, coordinates: Ints, runtime: Runtime
 ) -> tuple[Estimate, Floats | None]:
@@ -41,8 +51,7 @@ def _fit(
     model = coding.model(counts, support, coordinates)
     start = coding.start(counts, support, coordinates)
     fit = _core.minimise(model, start, np.arange(len(start)), runtime, information_accuracy=1e-2)
-    estimate = Estimate(coordinates, fit.theta.copy(), support, means(model, fit.theta, support))
-    return estimate, None if fit.exists else model.log_means(fit.escape)
+    return estimate_of(fit, model, coordinates, support), None if fit.exists else model.log_means(fit.escape)
 
 
 def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Mask:
@@ -63,12 +72,15 @@ def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: R
     return support
 
 
-def refit(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Estimate:
+def maximum_likelihood(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Estimate:
     """The MLE, or else its limit, which is the MLE on the cells whose fitted counts stay positive."""
     estimate, escape = _fit(coding, counts, coding.possible, coordinates, runtime)
     if escape is not None:
         support = positive_cells(coding, counts, coordinates, runtime)
         estimate, escape = _fit(coding, counts, support, coordinates, runtime)
-    if escape is not None:
-        raise _core.ConvergenceError("the counts span too many orders of magnitude to be fitted")
+    while escape is not None:
+        support = estimate.support & ((counts > 0) | (estimate.fitted > NEGLIGIBLE * counts.sum()))
+        if np.array_equal(support, estimate.support):
+            raise _core.ConvergenceError(TOO_UNEVEN)
+        estimate, escape = _fit(coding, counts, support, coordinates, runtime)
     return estimate

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector._network_plot import plot_network
-from bisector._paths import text_table
+from bisector._paths import Text, text_table
+from bisector._saving import Savable, saved
 from bisector._selection import Criterion
 from bisector._validation import Floats, as_frame, listed
 from bisector.table import _plots
-from bisector.table._models import Models
+from bisector.table._models import Models, Refit
 from bisector.table._refit import Estimate
 from bisector.table._table import (
     Table,
@@ -30,18 +31,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@saved("table model")
 @dataclass(frozen=True, repr=False, eq=False)
-class TableModel:
-    """A log-linear model, as `TablePath.select` and `TablePath.model` return it.
+class TableModel(Savable):
+    """A log-linear model, as `TablePath.select` and `TablePath.model` return it. It holds the table's counts.
 
     Attributes
     ----------
-    step : int
-        Its place on the path.
-    criterion : Criterion or None
+    criterion : Criterion
         The curve that chose it, with `value`, `to_frame()` and `plot()`.
-    refitted : bool
-        Whether it is a maximum likelihood fit, and not the path's shrunken estimate.
+    refit : bool or "ridge"
+        True for a maximum likelihood fit, and False for the path's shrunken estimate.
     fitted_counts : ndarray
         Shaped like the table.
     n_parameters, df : int
@@ -50,9 +50,8 @@ class TableModel:
         What to know when reading the figures.
     """
 
-    step: int
-    criterion: Criterion | None
-    refitted: bool
+    criterion: Criterion
+    refit: Refit
     fitted_counts: Floats
     n_parameters: int
     df: int
@@ -62,6 +61,11 @@ class TableModel:
     _parameter_names: list[str]
     _estimates: Floats
     _standard_errors: Floats
+
+    @property
+    def step(self) -> int:
+        """Its place on the path."""
+        return self.criterion.step
 
     @property
     def terms(self) -> list[tuple[Any, ...]]:
@@ -174,10 +178,10 @@ class TableModel:
             "parameter": self._parameter_names,
             "estimate": [f"{value:.4f}" for value in self._estimates],
         }
-        if self.refitted:
+        if self.refit:
             columns["std. error"] = ["" if np.isnan(se) else f"{se:.4f}" for se in self._standard_errors]
         caveat = "Standard errors and the p-value take no account of the selection."
-        return f"{self!r}\n\n{text_table(columns)}\n\n{caveat}"
+        return Text(f"{self!r}\n\n{text_table(columns)}\n\n{caveat}")
 
     def __repr__(self) -> str:
         chosen = self.criterion
@@ -185,7 +189,7 @@ class TableModel:
             [
                 f"Log-linear model {self.generating_class}",
                 f"Step {self.step}, {self.n_parameters:,} parameters"
-                + (f", chosen by {chosen.title} = {chosen.value:.6g}" if chosen else ""),
+                + (f", chosen by {chosen.title} = {chosen.value:.6g}" if chosen.name != "size" else ""),
                 f"G2 = {self.deviance:.2f}, X2 = {self.pearson:.2f}, df = {self.df:,}, "
                 f"p = {self.p_value:.3g}",
                 *self.notes,
@@ -193,26 +197,25 @@ class TableModel:
         )
 
 
-def describe(models: Models, step: int, refitted: bool, criterion: Criterion | None) -> TableModel:
-    problem, estimate = models.problem, models.estimate(step, refitted)
+def describe(models: Models, criterion: Criterion, refit: Refit, notes: list[str]) -> TableModel:
+    step = criterion.step
+    problem, estimate = models.problem, models.estimate(step, refit)
     coding, table = problem.coding, problem.coding.table
     coordinates = np.sort(problem.coordinates(models.trace, step))
     theta, errors = np.zeros(len(coding.cells)), np.full(len(coding.cells), np.nan)
     theta[estimate.coordinates] = estimate.theta
-    if refitted:
-        errors[estimate.coordinates] = _standard_errors(models, estimate)
+    errors[estimate.coordinates] = estimate.errors
     terms: set[Term] = {(axis,) for axis in range(table.counts.ndim)}
-    for term in {coding.parameter(coordinate)[0] for coordinate in coordinates}:
+    for term in coding.terms_of(coordinates):
         terms.update(part for size in range(2, len(term) + 1) for part in itertools.combinations(term, size))
-    parameters = int(models.parameter_counts(refitted)[step])
+    parameters = int(models.parameter_counts(refit)[step])
     return TableModel(
-        step,
         criterion,
-        refitted,
+        refit,
         coding.expand(estimate.fitted),
         parameters,
         int(coding.possible.sum()) - parameters,
-        _notes(models, estimate, coordinates, refitted),
+        notes + _notes(models, estimate, coordinates, refit),
         table,
         sorted(terms, key=lambda term: (len(term), term)),
         [coding.parameter_name(coordinate) for coordinate in coordinates],
@@ -221,14 +224,7 @@ def describe(models: Models, step: int, refitted: bool, criterion: Criterion | N
     )
 
 
-def _standard_errors(models: Models, estimate: Estimate) -> Floats:
-    model = models.problem.coding.model(models.counts, estimate.support, estimate.coordinates)
-    everything = np.arange(len(estimate.theta))
-    factor = model.factor_information(estimate.theta, everything, models.runtime, 0.0, 0.0)
-    return np.sqrt(np.square(factor.inverse_factor).sum(axis=0))
-
-
-def _notes(models: Models, estimate: Estimate, coordinates: np.ndarray, refitted: bool) -> list[str]:
+def _notes(models: Models, estimate: Estimate, coordinates: np.ndarray, refit: Refit) -> list[str]:
     coding, notes = models.problem.coding, []
     if len(vanished := np.flatnonzero(coding.expand(coding.possible & ~estimate.support))):
         notes.append(
@@ -239,11 +235,11 @@ def _notes(models: Models, estimate: Estimate, coordinates: np.ndarray, refitted
     if len(undetermined := np.setdiff1d(coordinates, estimate.coordinates)):
         names = [coding.parameter_name(coordinate) for coordinate in undetermined]
         notes.append(f"These parameters are not determined, and are given as 0: {listed(names)}.")
-    terms = {coding.parameter(coordinate)[0] for coordinate in coordinates}
+    terms = coding.terms_of(coordinates)
     if partial := sorted(term for term in terms if not np.isin(coding.terms[term], coordinates).all()):
         names = [coding.table.term_name(term) for term in partial]
         notes.append(f"These terms have only some of their parameters: {listed(names)}.")
-    if not refitted:
+    if refit is not True:
         notes.append("The estimates are shrunken, so their degrees of freedom are approximate.")
     if np.mean(estimate.fitted[coding.possible] < 1) > 0.2:
         notes.append("Over a fifth of the fitted counts are below 1, so the p-value is not reliable.")

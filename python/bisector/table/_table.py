@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bisector._saving import saved
 from bisector._validation import Floats, position_of
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ Term: TypeAlias = tuple[int, ...]
 LETTERS = ascii_letters.swapcase()
 
 
+@saved("table")
 @dataclass(frozen=True, eq=False)
 class Table:
     """One axis per factor. Factors without a name are labelled by position, and shown as A, B, C..."""
