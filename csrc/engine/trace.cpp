@@ -69,8 +69,9 @@ class Walker {
   // Returns false if the next step must be taken alone.
   bool take_block() {
     const double allowed = allowance();
+    const double longest = kLongestBlock * std::clamp(10 * tolerance_, 1.0, 3.0);  // longer if only roughly
     for (int attempt = 0; attempt < 8; ++attempt) {
-      const double radius = std::min(kLongestBlock, std::sqrt(0.7 * allowed / (kDriftError * drift_rate_)));
+      const double radius = std::min(longest, std::sqrt(0.7 * allowed / (kDriftError * drift_rate_)));
       const Block predicted = predict_block(station_, {radius, 0.6 * allowed / (kStaleBend * bend_)});
       if (predicted.steps() < 2) return false;
       if (try_block(predicted, allowed)) return true;
