@@ -14,6 +14,8 @@ namespace {
 constexpr double kLeastResidual = 1e-7;
 // Matrix products do about this many operations in the time that a sweep takes for one.
 constexpr double kProductSpeed = 10;
+constexpr Index kRowsAtOnce = 16;  // writing a single row would miss the cache at every entry
+constexpr Index kFewNeighbours = 4;
 
 // Completes the covariance outside the graph by regressing each node on its neighbours in turn (Hastie,
 // Tibshirani and Friedman, The Elements of Statistical Learning, algorithm 17.1). It needs no information.
@@ -24,8 +26,7 @@ class Completion {
         neighbours_(model.nodes()),
         coordinates_(model.nodes()),
         covariance_(model.sample()),
-        theta_(Vector::Zero(model.size())),
-        column_(model.nodes()) {
+        theta_(Vector::Zero(model.size())) {
     for (Index i = model.nodes(); i < length(free); ++i) {
       const Index a = model.pairs().rows[free[i]], b = model.pairs().cols[free[i]];
       neighbours_[a].push_back(b), neighbours_[b].push_back(a);
@@ -46,14 +47,26 @@ class Completion {
   // NaN if a regression was singular or exact.
   double sweep() {
     const Vector before = theta_;
-    for (Index node = 0; node < model_.nodes(); ++node) {
+    for (Index first = 0; first < model_.nodes(); first += kRowsAtOnce) {
       checkpoint();
-      if (!regress(node)) return std::nan("");
+      const Index end = std::min(first + kRowsAtOnce, model_.nodes());
+      for (Index node = first; node < end; ++node) {
+        for (Index other : neighbours_[node]) mirror(first, node, other);
+        if (!regress(node)) return std::nan("");
+        for (Index other = first; other < node; ++other) mirror(node, node + 1, other);
+      }
+      for (Index other = 0; other < model_.nodes(); ++other) mirror(first, end, other);
     }
     return std::sqrt(model_.count()) * (theta_ - before).norm();
   }
 
  private:
+  // Copies the new columns from `first` up to `end` to their rows, within one other column.
+  void mirror(Index first, Index end, Index column) {
+    for (Index row = first; row < end; ++row) covariance_(row, column) = covariance_(column, row);
+  }
+
+  // Renews the node's column, but not its row.
   bool regress(Index node) {
     const Indices& list = neighbours_[node];
     const double variance = model_.sample()(node, node);
@@ -67,12 +80,14 @@ class Completion {
     const Vector slopes = factor.solve(cross);
     const double residual = variance - slopes.dot(cross);
     if (factor.info() != Eigen::Success || !(residual > kLeastResidual * variance)) return false;
-    column_.setZero();
-    if (!list.empty())
-      kernels().add_product(pick_columns(view(covariance_), list), slopes.data(), column_.data());
-    column_[node] = variance;
-    covariance_.col(node) = column_;
-    covariance_.row(node) = column_.transpose();
+    auto column = covariance_.col(node);
+    column.setZero();
+    if (length(list) > kFewNeighbours) {
+      kernels().add_product(pick_columns(view(covariance_), list), slopes.data(), column.data());
+    } else {
+      for (Index j = 0; j < length(list); ++j) column += slopes[j] * covariance_.col(list[j]);
+    }
+    column[node] = variance;
     theta_[node] = 1 / residual;
     for (Index j = 0; j < length(list); ++j) theta_[coordinates_[node][j]] = -slopes[j] / residual;
     return true;
@@ -81,7 +96,7 @@ class Completion {
   const GaussianGraph& model_;
   std::vector<Indices> neighbours_, coordinates_;
   Matrix covariance_;
-  Vector theta_, column_;
+  Vector theta_;
 };
 
 std::optional<Vector> fit_by_newton(const GaussianGraph& model, Vector start, const Indices& free,

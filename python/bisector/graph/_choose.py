@@ -18,7 +18,7 @@ from bisector.graph._walk import Estimates, Walk, graph_model, walk_graph
 
 CRITERIA = ("aic", "bic", "ebic", "evidence", "cv")
 # Where only the order of the edges is used, the path need be no more accurate than this.
-ORDER_TOL = 0.1
+ORDER_TOL = 0.3
 MOST_CV_SIZES = 64
 
 
