@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(bisector VERSION 0.1.0 LANGUAGES CXX)
 
-option(BISECTOR_PYTHON "Build the Python extension" ${SKBUILD})
+option(BISECTOR_PYTHON "Build the Python extension" OFF)
 option(BISECTOR_WERROR "Treat compiler warnings as errors" OFF)
 option(BISECTOR_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
