@@ -4,6 +4,7 @@ namespace bisector {
 
 void bind_linalg(py::module_& module);
 void bind_engine(py::module_& module);
+void bind_designs(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_table(py::module_& module);
@@ -14,6 +15,7 @@ void bind_optimal_design(py::module_& module);
 PYBIND11_MODULE(_core, module) {
   bisector::bind_linalg(module);
   bisector::bind_engine(module);
+  bisector::bind_designs(module);
   bisector::bind_regression(module);
   bisector::bind_graph(module);
   bisector::bind_table(module);

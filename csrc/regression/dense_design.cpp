@@ -10,51 +10,55 @@ namespace {
 
 // Up to this size each thread has a Gram matrix of its own; beyond it they share the work on one.
 constexpr Index kPrivateGram = 400;
+constexpr Index kLeastConverted = 240;  // rows at a time
 
 class DenseColumns : public Columns {
  public:
-  DenseColumns(const View& x, const Vector& centres, const Vector& scales, const Indices& columns)
+  DenseColumns(const DenseMatrix& x, const Vector& centres, const Vector& scales, const Indices& columns)
       : ones_(!columns.empty() && columns[0] == 0), x_(x) {
     for (Index i = ones_; i < length(columns); ++i) {
-      if (columns[i] < 1 || columns[i] > x.cols.size)
+      if (columns[i] < 1 || columns[i] > x.layout.cols.size)
         throw std::out_of_range("no such column, or ones not first");
       picked_.push_back(columns[i] - 1);
     }
     centres_ = centres(picked_), scales_ = scales(picked_);
     const auto gap = [](Index a, Index b) { return b != a + 1; };
-    if (!picked_.empty() && std::adjacent_find(picked_.begin(), picked_.end(), gap) == picked_.end()) {
-      x_ = column_range(x, picked_[0], length(picked_));
-    } else {
-      x_ = pick_columns(x, picked_);
-    }
-    x_.cols.shift = centres_.data(), x_.cols.scale = scales_.data();
+    const bool adjacent =
+        !picked_.empty() && std::adjacent_find(picked_.begin(), picked_.end(), gap) == picked_.end();
+    x_.layout.cols = {length(picked_), x.layout.cols.stride, adjacent ? nullptr : picked_.data(),
+                      centres_.data(), scales_.data()};
+    if (adjacent && x.reader) x_.bytes += picked_[0] * x.layout.cols.stride;
+    if (adjacent && !x.reader) x_.layout.data += picked_[0] * x.layout.cols.stride;
   }
 
-  Index size() const override { return ones_ + x_.cols.size; }
+  Index size() const override { return ones_ + length(picked_); }
 
   void times(Index first, const ConstMatrixRef& coefficients, MatrixRef out,
              Precision precision) const override {
     if (ones_) out.rowwise() = coefficients.row(0);
-    multiply(row_range(x_, first, out.rows()), view(coefficients.bottomRows(x_.cols.size)), out,
-             {1.0, ones_ == 1, precision});
+    x_.visit_rows(first, out.rows(), kLeastConverted, [&](const View& block, Index start, Index count) {
+      multiply(block, view(coefficients.bottomRows(length(picked_))), out.middleRows(start - first, count),
+               {1.0, ones_ == 1, precision});
+    });
   }
 
   void add_transposed_times(Index first, const ConstMatrixRef& values, MatrixRef out,
                             Precision precision) const override {
-    if (ones_) out.row(0) += values.colwise().sum();
-    multiply_add(transposed(row_range(x_, first, values.rows())), view(values), out.bottomRows(x_.cols.size),
-                 1.0, precision);
+    x_.visit_rows(first, values.rows(), kLeastConverted, [&](const View& block, Index start, Index count) {
+      add_block_products(block, values.middleRows(start - first, count), out, precision);
+    });
   }
 
   Matrix gram(const ConstVectorRef& weights, Precision precision) const override {
-    const Index rows = x_.rows.size, inner = x_.cols.size;
+    const Index rows = x_.layout.rows.size, inner = length(picked_);
     const auto add_rows = [&](Index slice, Index slice_rows, Matrix& sum) {
-      in_blocks(slice, slice_rows, 1000, [&](Index first, Index count) {
-        if (ones_) add_transposed_times(first, weights.segment(first, count), sum.col(0), precision);
-        const Vector roots = weights.segment(first, count).cwiseSqrt();
-        View weighted = row_range(x_, first, count);
-        weighted.rows.scale = roots.data();
-        add_outer(transposed(weighted), sum.bottomRightCorner(inner, inner), 1.0, precision);
+      in_blocks(slice, slice_rows, 1000, [&](Index start, Index size) {
+        x_.visit_rows(start, size, size, [&](View block, Index first, Index count) {
+          if (ones_) add_block_products(block, weights.segment(first, count), sum.col(0), precision);
+          const Vector roots = weights.segment(first, count).cwiseSqrt();
+          block.rows.scale = roots.data();
+          add_outer(transposed(block), sum.bottomRightCorner(inner, inner), 1.0, precision);
+        });
       });
     };
     if (size() <= kPrivateGram) return sum_over_rows(rows, size(), size(), add_rows);
@@ -65,55 +69,29 @@ class DenseColumns : public Columns {
   }
 
  private:
+  void add_block_products(const View& block, const ConstMatrixRef& values, MatrixRef out,
+                          Precision precision) const {
+    if (ones_) out.row(0) += values.colwise().sum();
+    multiply_add(transposed(block), view(values), out.bottomRows(length(picked_)), 1.0, precision);
+  }
+
   const Index ones_;
-  View x_;
+  DenseMatrix x_;
   Indices picked_;
   Vector centres_, scales_;
 };
 
 }  // namespace
 
-DenseDesign::DenseDesign(const View& x, Vector centres, const Vector& spreads)
+DenseDesign::DenseDesign(const DenseMatrix& x, Vector centres, const Vector& spreads)
     : x_(x), centres_(std::move(centres)), scales_(spreads.cwiseInverse()) {
-  if (centres_.size() != x.cols.size || scales_.size() != x.cols.size) {
+  if (centres_.size() != cols() - 1 || scales_.size() != cols() - 1) {
     throw std::invalid_argument("each column needs one centre and one spread");
   }
 }
 
 std::unique_ptr<Columns> DenseDesign::select(const Indices& columns) const {
   return std::make_unique<DenseColumns>(x_, centres_, scales_, columns);
-}
-
-Matrix column_moments(const View& x, const ConstVectorRef& weights) {
-  using Strided = Eigen::Map<const Array, 0, Eigen::InnerStride<>>;
-  using Contiguous = Eigen::Map<const Array>;
-  const Index cols = x.cols.size;
-  const auto row = [&](Index i) {
-    return Strided(x.data + i * x.rows.stride, cols, Eigen::InnerStride<>(x.cols.stride));
-  };
-  // Sums are taken about the heaviest row, so that a large mean does not swamp the variance.
-  Index heaviest = 0;
-  weights.maxCoeff(&heaviest);
-  const Array origin = row(heaviest);
-  Matrix moments = sum_over_rows(x.rows.size, cols, 2, [&](Index slice, Index rows, Matrix& sum) {
-    Array centred;
-    in_blocks(slice, rows, 2048, [&](Index first, Index count) {
-      for (Index j = 0; j < cols && x.rows.stride == 1; ++j) {
-        const auto column = Contiguous(x.data + first + j * x.cols.stride, count) - origin[j];
-        sum(j, 0) += (column * weights.segment(first, count).array()).sum();
-        sum(j, 1) += (column.square() * weights.segment(first, count).array()).sum();
-      }
-      for (Index i = first; i < first + count && x.rows.stride != 1; ++i) {
-        centred = row(i) - origin;
-        sum.col(0).array() += weights[i] * centred;
-        sum.col(1).array() += weights[i] * centred.square();
-      }
-    });
-  });
-  moments /= weights.sum();
-  moments.col(1) -= moments.col(0).cwiseAbs2();
-  moments.col(0).array() += origin;
-  return moments;
 }
 
 }  // namespace bisector

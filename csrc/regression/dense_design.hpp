@@ -1,7 +1,6 @@
 #pragma once
 
-#include "kernels/kernels.hpp"
-#include "regression/design.hpp"
+#include "regression/dense_matrix.hpp"
 
 namespace bisector {
 
@@ -9,19 +8,15 @@ namespace bisector {
 class DenseDesign : public Design {
  public:
   // The matrix must outlive the design.
-  DenseDesign(const View& x, Vector centres, const Vector& spreads);
+  DenseDesign(const DenseMatrix& x, Vector centres, const Vector& spreads);
 
-  Index rows() const override { return x_.rows.size; }
-  Index cols() const override { return 1 + x_.cols.size; }
+  Index rows() const override { return x_.layout.rows.size; }
+  Index cols() const override { return 1 + x_.layout.cols.size; }
   std::unique_ptr<Columns> select(const Indices& columns) const override;
 
  private:
-  View x_;
+  DenseMatrix x_;
   Vector centres_, scales_;
 };
-
-// Each column's weighted mean and variance, as the two columns of the result. A constant column's variance
-// is exactly 0, and a value that is not finite makes its column's moments so.
-Matrix column_moments(const View& x, const ConstVectorRef& weights);
 
 }  // namespace bisector

@@ -43,7 +43,7 @@ def proportional_columns(matrix: Standardised, columns: Ints) -> Ints:
 
 def aliased_within_terms(matrix: Standardised, terms: Terms) -> Ints:
     """Those that depend on their own term's earlier columns, and on the terms that it contains."""
-    aliased = []
+    aliased: list[int] = []
     for term in np.union1d(np.flatnonzero(terms.sizes > 1), list(terms.contains)).astype(int).tolist():
         columns = terms.columns([*terms.contains.get(term, ()), term])
         dependent = _core.Cholesky(matrix.gram(columns + 1), matrix.runtime, RANK_TOLERANCE).dependent

@@ -10,11 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector._saving import saved
-from bisector._validation import Floats, Ints, as_floats, as_frame, as_matrix, check_memory, is_factor, listed
+from bisector._validation import Floats, Ints, as_floats, as_frame, check_memory, is_factor, listed
 from bisector.regression.terms import Terms
+from bisector.storage import DenseStorage, SparseStorage, Storage, as_storage
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csc_array
+
+# With fewer values than this, indicators are faster dense.
+LEAST_SPARSE = 2**17
+# A term's covariance, its factor, its ridge as a list of entries, and the path's own matrices.
+_MATRICES_PER_TERM = 16
 
 
 class Coding(ABC):
@@ -31,7 +38,7 @@ class Coding(ABC):
         return [[terms.labels[term]] for term in terms.of_column[columns]]
 
     @abstractmethod
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Storage:
         """The numeric columns, without an intercept. They are not yet checked to be finite."""
 
 
@@ -47,8 +54,8 @@ class ArrayCoding(Coding):
     def terms(self) -> Terms:
         return Terms(list(range(self.n_columns)), self.column_names, np.arange(self.n_columns))
 
-    def transform(self, X: Any) -> Floats:
-        matrix = as_matrix("X", X)
+    def transform(self, X: Any) -> Storage:
+        matrix = as_storage(X)
         if matrix.shape[1] != self.n_columns:
             raise ValueError(
                 f"X has {matrix.shape[1]} columns, but the model was fitted with {self.n_columns}"
@@ -71,6 +78,7 @@ class Variable:
         if not is_factor(column):
             return cls(column.name)
         factor = column.astype("category").cat
+        check_term_size(column.name, len(factor.categories))
         seen = np.bincount(factor.codes, minlength=len(factor.categories)) > 0
         baseline = int(np.argmax(seen)) if with_baseline else None
         return cls(column.name, factor.categories.tolist(), baseline, tuple(np.flatnonzero(~seen).tolist()))
@@ -80,6 +88,19 @@ class Variable:
         if self.levels is None:
             return [str(self.name)]
         return [f"{self.name}[{level}]" for code, level in enumerate(self.levels) if code != self.baseline]
+
+    def numbers(self, column: pd.Series) -> Floats:
+        return as_floats(f"column {self.name!r}", column)
+
+    def sparse_columns(self, column: pd.Series) -> csc_array:
+        from scipy.sparse import csc_array
+
+        shape = (len(column), len(self.column_names))
+        if self.levels is None:
+            rows = np.arange(len(column), dtype=np.int32)
+            return csc_array((self.numbers(column), rows, np.array([0, len(rows)], np.int32)), shape)
+        places = tuple(index.astype(np.int32) for index in self.indicators(column))
+        return csc_array((np.ones(len(places[0])), places), shape)
 
     def indicators(self, column: pd.Series) -> tuple[Ints, Ints]:
         """The rows that have a one, and which of this factor's columns has it."""
@@ -121,27 +142,35 @@ class FrameCoding(Coding):
         sizes = np.array([len(variable.column_names) for variable in self.variables], np.intp)
         return Terms(names, [str(name) for name in names], np.repeat(np.arange(len(names)), sizes))
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Storage:
         if as_frame(X) is None and all(variable.levels is None for variable in self.variables):
             return ArrayCoding(len(self.variables)).transform(X)
         frame = required_columns(X, [variable.name for variable in self.variables])
         if all(v.levels is None for v in self.variables) and all(d.kind in "biuf" for d in frame.dtypes):
-            return as_matrix("X", frame.to_numpy(np.float64))
+            return DenseStorage.of(frame.to_numpy(np.float64))
         check_complete(frame)
-        widest = max(self.variables, key=lambda variable: len(variable.column_names))
         shape = (len(frame), len(self.column_names))
-        check_memory(
-            shape[0] * shape[1], "coding X", f"is {widest.name!r} an identifier? If so, leave it out"
-        )
+        if shape[0] * shape[1] >= LEAST_SPARSE and shape[1] > 2 * len(self.variables):
+            return self._sparse(frame)
         matrix, first = np.zeros(shape, order="F"), 0
         for variable in self.variables:
             if variable.levels is None:
-                matrix[:, first] = as_floats(f"column {variable.name!r}", frame[variable.name])
+                matrix[:, first] = variable.numbers(frame[variable.name])
             else:
                 rows, columns = variable.indicators(frame[variable.name])
                 matrix[rows, first + columns] = 1
             first += len(variable.column_names)
-        return matrix
+        return DenseStorage(matrix)
+
+    def _sparse(self, frame: pd.DataFrame) -> SparseStorage:
+        from scipy.sparse import hstack
+
+        return SparseStorage(hstack([v.sparse_columns(frame[v.name]) for v in self.variables], format="csc"))
+
+
+def check_term_size(name: Any, columns: int) -> None:
+    what = f"{name!r}, with {columns:,} levels,"
+    check_memory(_MATRICES_PER_TERM * columns**2, what, "if it is an identifier, leave it out")
 
 
 def required_columns(X: Any, names: list[Any]) -> pd.DataFrame:

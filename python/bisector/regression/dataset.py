@@ -15,7 +15,6 @@ from bisector._validation import (
     Ints,
     as_floats,
     as_frame,
-    as_matrix,
     as_vector,
     as_weights,
     check_choice,
@@ -27,15 +26,16 @@ from bisector.families import Family
 from bisector.regression.coding import ArrayCoding, Coding, FrameCoding, check_complete
 from bisector.regression.formula import ParsedFormula
 from bisector.regression.terms import Terms
+from bisector.storage import Storage, as_storage
 
 _DROP_HINT = "; pass missing='drop' to leave out such rows"
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """X is the user's own array where that is possible. Only it may still hold values that are not finite."""
+    """X refers to the user's own array where it can. Only it may still hold values that are not finite."""
 
-    X: Floats
+    X: Storage
     y: Floats
     weights: Floats
     offset: Floats | None
@@ -58,21 +58,20 @@ class Dataset:
 
     def subset(self, rows: Ints) -> Dataset:
         offset = None if self.offset is None else self.offset[rows]
-        parts = {"y": self.y[rows], "weights": self.weights[rows], "source_rows": self.source_rows[rows]}
-        return replace(self, X=self.X[rows], offset=offset, **parts)
+        y, weights, source = self.y[rows], self.weights[rows], self.source_rows[rows]
+        return replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
 
     def mean_deviance(self, intercept: Floats, coef: Floats) -> float:
         used = np.flatnonzero(coef.any(axis=tuple(range(1, coef.ndim))))
-        eta = np.einsum("ij,j...->i...", self.X[:, used], coef[used]) + intercept
+        eta = self.X.times(used, coef[used]) + intercept
         return self.family.deviance(self.y, (eta.T + self.offset_or_zeros()).T, self.weights) / self.n
 
     def fingerprint(self) -> Floats:
-        """Enough of X to notice that the user has changed it since."""
-        return np.array(self.X[:: max(1, len(self.y) // 8)])
+        return self.X.fingerprint()
 
     def check_column(self, column: int) -> None:
         values = np.zeros((self.n_source_rows, 1))
-        values[self.source_rows] = self.X[:, [column]]
+        values[self.source_rows] = self.X.columns(np.array([column]))
         check_finite(
             "X",
             values,
@@ -103,7 +102,7 @@ def make_dataset(
         frame = frame if parsed is None else frame[parsed.inputs]
     if y is None:
         raise ValueError("y is needed, unless the formula has a left side")
-    table = as_matrix("X", X) if frame is None else frame
+    table = as_storage(X) if frame is None else frame
     total = len(table)
     if total == 0:
         raise ValueError("X has no rows")
@@ -168,7 +167,7 @@ def _take_named(frame: Any, arguments: list[Any]) -> tuple[Any, list[Any]]:
 
 
 def _complete_rows(table: Any, others: list[Floats | None]) -> NDArray[np.bool_]:
-    gaps = (np.isnan(table) if isinstance(table, np.ndarray) else table.isna().to_numpy()).any(axis=1)
+    gaps = table.incomplete_rows() if isinstance(table, Storage) else table.isna().to_numpy().any(axis=1)
     for values in others:
         if values is not None:
             check_rows("y", values, len(gaps))
@@ -180,9 +179,9 @@ def _complete_rows(table: Any, others: list[Floats | None]) -> NDArray[np.bool_]
 
 def _code(
     table: Any, rows: Ints, parsed: ParsedFormula | None, intercept: bool, missing: str
-) -> tuple[Coding, Floats]:
-    if isinstance(table, np.ndarray):
-        return ArrayCoding(table.shape[1]), table if len(rows) == len(table) else table[rows]
+) -> tuple[Coding, Storage]:
+    if isinstance(table, Storage):
+        return ArrayCoding(table.shape[1]), table if len(rows) == len(table) else table.rows(rows)
     if missing == "error":
         check_complete(table, _DROP_HINT)
     frame = table if len(rows) == len(table) else table.iloc[rows]

@@ -74,7 +74,12 @@ class _BisectorGlm(BaseEstimator):
         frame = as_frame(X)
         if frame is None:
             return validate_data(
-                self, X, reset=reset, ensure_all_finite=not reset, ensure_min_samples=1 + reset
+                self,
+                X,
+                reset=reset,
+                accept_sparse=["csc", "csr"],
+                ensure_all_finite=not reset,
+                ensure_min_samples=1 + reset,
             )
         names = list(getattr(self, "feature_names_in_", []))
         reordered = not reset and set(names) == set(frame.columns)
@@ -127,6 +132,11 @@ class _BisectorGlm(BaseEstimator):
     def _require_target(self, y: Any) -> None:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -12,9 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector._saving import saved
-from bisector._validation import Floats, Ints, as_matrix, is_factor
-from bisector.regression.coding import Coding, Variable, check_complete, required_columns
+from bisector._validation import Ints, is_factor
+from bisector.regression.coding import (
+    LEAST_SPARSE,
+    Coding,
+    Variable,
+    check_complete,
+    check_term_size,
+    required_columns,
+)
 from bisector.regression.terms import Terms
+from bisector.storage import Storage, as_storage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,10 +69,11 @@ class ParsedFormula:
         with _explained(self.text):
             return np.asarray(self.left.get_model_matrix(frame, na_action="ignore", output="numpy"))
 
-    def code(self, frame: pd.DataFrame) -> tuple[FormulaCoding, Floats]:
+    def code(self, frame: pd.DataFrame) -> tuple[FormulaCoding, Storage]:
         variables = [Variable.of(frame[name], True) for name in self.inputs]
+        output = _output(len(frame), variables, _factors(self.right))
         with _explained(self.text):
-            matrix = self.right.get_model_matrix(_typed(frame, variables), na_action="ignore", output="numpy")
+            matrix = self.right.get_model_matrix(_typed(frame, variables), na_action="ignore", output=output)
         spec = matrix.model_spec
         levels = {
             name: list(state["categories"])
@@ -73,11 +82,25 @@ class ParsedFormula:
         }
         factors = [_factors([term]) for term in spec.formula]
         sizes = [len(spec.term_indices[term]) for term in spec.formula]
+        for term, size in zip(spec.formula, sizes, strict=True):
+            check_term_size(str(term), size)
         names = list(spec.column_names)[self.intercept :]
         coding = FormulaCoding(
             self.text, variables, factors, sizes, names, dict(spec.transform_state), levels
         )
-        return coding, as_matrix("X", np.asarray(matrix)[:, int(self.intercept) :])
+        return coding, _last_columns(matrix, len(names))
+
+
+def _output(rows: int, variables: list[Variable], factors: list[list[str]]) -> str:
+    """Sparse if there are indicators, unless they are few. How many C() will make is not known yet."""
+    levels = sum(len(variable.levels or ()) for variable in variables)
+    levels += rows * any(expression.startswith("C(") for expression, _ in factors)
+    return "sparse" if rows * levels >= LEAST_SPARSE // 4 else "numpy"
+
+
+def _last_columns(matrix: Any, count: int) -> Storage:
+    """All but the intercept."""
+    return as_storage(matrix.__wrapped__[:, matrix.shape[1] - count :])
 
 
 def _factors(terms: Any) -> list[list[str]]:
@@ -152,7 +175,7 @@ class FormulaCoding(Coding):
         names = [variable.name for variable in self.variables]
         return [_columns_used(factors[term], names) for term in self.terms().of_column[columns]]
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Storage:
         from formulaic import ModelSpec
         from formulaic.parser.types import Factor, Term
 
@@ -161,10 +184,10 @@ class FormulaCoding(Coding):
         spec = ModelSpec(
             formula=[Term([Factor(text, eval_method=kind) for text, kind in term]) for term in self.factors],
             na_action="ignore",
-            output="numpy",
+            output=_output(len(frame), self.variables, [factor for term in self.factors for factor in term]),
             transform_state=dict(self.transform_state),
             encoder_state={n: (Factor.Kind.CATEGORICAL, {"categories": c}) for n, c in self.levels.items()},
         )
         with _explained(self.text):
-            matrix = np.asarray(spec.get_model_matrix(_typed(frame, self.variables)))
-        return as_matrix("X", matrix[:, matrix.shape[1] - len(self.names) :])
+            matrix = spec.get_model_matrix(_typed(frame, self.variables))
+        return _last_columns(matrix, len(self.names))

@@ -88,7 +88,7 @@ class GlmModel(Savable):
 
     def columns(self, X: Any) -> Floats:
         """New rows, coded as at the fit: the columns in `support`."""
-        matrix = self.coding.transform(X)[:, self.support]
+        matrix = self.coding.transform(X).columns(self.support)
         check_finite("X", matrix, [self.column_names[column] for column in self.support])
         return matrix
 
@@ -97,7 +97,7 @@ class GlmModel(Savable):
         if self._data is None:
             raise ValueError("a model that was saved or pickled no longer has its training data")
         return (
-            self._data.X[:, self.support],
+            self._data.X.columns(self.support),
             self._data.y,
             [self.column_names[column] for column in self.support],
         )
@@ -107,7 +107,11 @@ class GlmModel(Savable):
             raise ValueError(
                 "the model was fitted with an offset: pass the new rows' own, or offset=0 for rates"
             )
-        eta = self.columns(X) @ self.coef[self.support] + self.intercept
+        coded = self.coding.transform(X)
+        eta = coded.times(self.support, self.coef[self.support]) + self.intercept
+        if not np.isfinite(eta).all():
+            for column in self.support[:, None]:
+                check_finite("X", coded.columns(column), [self.column_names[column[0]]])
         shift = as_offset(X[offset] if isinstance(offset, str) else 0 if offset is None else offset, len(eta))
         check_finite("offset", shift)
         return (eta.T + shift).T

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.regression.dataset import Dataset
@@ -15,7 +14,7 @@ class Standardised:
 
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
         self.weights, self.runtime = data.weights, runtime
-        means, variances = _core.column_moments(data.X, data.weights, runtime).T
+        means, variances = data.X.moments(data.weights, runtime).T
         for column in np.flatnonzero(~(np.isfinite(variances) & (np.abs(means) < 1e150))):
             data.check_column(int(column))
             raise ValueError(f"column {data.coding.column_names[column]!r} has values over 1e150; rescale it")
@@ -23,14 +22,14 @@ class Standardised:
         spreads = np.sqrt(np.maximum(variances, 0) + (means - self.centres) ** 2)
         # Values that differ only in their last bits are one value, reached by different sums.
         constant = spreads <= np.maximum(1e-15 * np.abs(self.centres), 1e-150)
-        for column in np.flatnonzero(constant & (np.abs(means) < 1e-130)):
-            if np.ptp(data.X[:, [column]]) > 0:
-                raise ValueError(
-                    f"column {data.coding.column_names[column]!r} varies by under 1e-150; rescale it"
-                )
+        tiny = np.flatnonzero(constant & (np.abs(means) < 1e-130))
+        for column in tiny[np.ptp(data.X.extremes(tiny), axis=0) > 0] if len(tiny) else ():
+            raise ValueError(
+                f"column {data.coding.column_names[column]!r} varies by under 1e-150; rescale it"
+            )
         self.constant: Ints = np.flatnonzero(constant)
         self.spreads = np.where(constant, 1.0, spreads)
-        self.design = _core.DenseDesign(data.X, self.centres, self.spreads)
+        self.design = data.X.design(self.centres, self.spreads)
 
     def gram(self, columns: Ints) -> Floats:
         return self.design.gram(columns, self.weights, self.runtime)

@@ -1,0 +1,18 @@
+"""How a regression's numeric columns are held: dense, sparse, or in a Dask array's chunks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from bisector.storage.base import Storage
+from bisector.storage.dense import DenseStorage
+from bisector.storage.sparse import SparseStorage
+
+__all__ = ["DenseStorage", "SparseStorage", "Storage", "as_storage"]
+
+
+def as_storage(X: Any) -> Storage:
+    """Any matrix of real numbers with at least one row. It is not yet checked to be finite."""
+    if hasattr(X, "tocsc"):
+        return SparseStorage.of(X)
+    return DenseStorage.of(X)
