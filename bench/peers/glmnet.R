@@ -7,3 +7,15 @@ path <- function(X, y, family, ...) {
     report = function(fit) list(models = length(fit$lambda), largest = max(fit$df))
   )
 }
+
+# The cross-validated lasso of each training set: the intercept, then the coefficients.
+select <- function(X, y, training, family) {
+  fit <- function() {
+    set.seed(0)
+    t(apply(training > 0, 2, function(rows) {
+      model <- glmnet::cv.glmnet(X[rows, ], y[rows], family = family, nfolds = 5)
+      as.numeric(coef(model, s = "lambda.min"))
+    }))
+  }
+  list(fit = fit, report = function(fits) list(fits = fits))
+}
