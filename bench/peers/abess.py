@@ -11,7 +11,9 @@ PACKAGE = "abess"
 MODELS = {"gaussian": "LinearRegression", "binomial": "LogisticRegression", "poisson": "PoissonRegression"}
 
 
-def select(X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int) -> tuple[Callable, Callable]:
+def select(
+    X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int
+) -> tuple[Callable, Callable]:
     def fit(X: np.ndarray, y: np.ndarray) -> np.ndarray:
         model = getattr(abess, MODELS[family])(thread=threads).fit(X, y)
         return np.append(model.intercept_, model.coef_)

@@ -12,7 +12,9 @@ from bench.harness.training_sets import fit_each
 PACKAGE = "sklearn"
 
 
-def select(X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int) -> tuple[Callable, Callable]:
+def select(
+    X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int
+) -> tuple[Callable, Callable]:
     warnings.simplefilter("ignore", ConvergenceWarning)
 
     def fit(X: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -16,7 +16,9 @@ CUMULANTS = {
 }
 
 
-def select(X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int) -> tuple[Callable, Callable]:
+def select(
+    X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int
+) -> tuple[Callable, Callable]:
     return fit_each(lambda X, y: _backward(X, y, family), X, y, training)
 
 
@@ -33,7 +35,9 @@ def _backward(X: np.ndarray, y: np.ndarray, family: str) -> np.ndarray:
         columns, beta = np.delete(columns, weakest), np.delete(beta, weakest) * (np.abs(beta).max() < 10)
 
 
-def _newton(X: np.ndarray, y: np.ndarray, beta: np.ndarray, cumulant: Callable) -> tuple[np.ndarray, np.ndarray, float]:
+def _newton(
+    X: np.ndarray, y: np.ndarray, beta: np.ndarray, cumulant: Callable
+) -> tuple[np.ndarray, np.ndarray, float]:
     def loss(beta: np.ndarray) -> float:
         return float(np.sum(cumulant(X @ beta)[0] - y * (X @ beta)))
 

@@ -71,7 +71,9 @@ def run(bench: Bench) -> Iterator[Table]:
 
 
 def _estimate(X: np.ndarray, y: np.ndarray, family: str) -> np.ndarray:
-    model = (bisector.BisectorClassifier() if family == "binomial" else bisector.BisectorRegressor(family)).fit(X, y)
+    model = (
+        bisector.BisectorClassifier() if family == "binomial" else bisector.BisectorRegressor(family)
+    ).fit(X, y)
     return np.append(model.intercept_, model.coef_)
 
 
@@ -80,7 +82,10 @@ def peer_fits(bench: Bench, problem: Problem) -> dict[str, np.ndarray]:
     if problem.X.shape[1] < problem.training[:, 0].sum():
         adapters["stepwise"] = "stepwise"
     inputs = {"X": problem.X, "y": problem.y, "training": problem.training, "family": problem.family}
-    return {name: np.array(bench.peer(adapter, "select", threaded=False, **inputs).result["fits"]) for name, adapter in adapters.items()}
+    return {
+        name: np.array(bench.peer(adapter, "select", threaded=False, **inputs).result["fits"])
+        for name, adapter in adapters.items()
+    }
 
 
 def our_fits(problem: Problem) -> np.ndarray:
@@ -88,17 +93,26 @@ def our_fits(problem: Problem) -> np.ndarray:
 
 
 def synthetic_problem(family: str, settings: tuple) -> tuple[Problem, np.ndarray]:
-    X, y, truths = zip(*(regression(family, *settings, seed=seed) for seed in range(SEEDS[family])), strict=True)
+    X, y, truths = zip(
+        *(regression(family, *settings, seed=seed) for seed in range(SEEDS[family])), strict=True
+    )
     training = np.repeat(np.eye(SEEDS[family]), settings[0], axis=0)
-    return Problem(f"{family}: {', '.join(map(str, settings[:4]))}", family, np.vstack(X), np.hstack(y), training), np.array(truths)
+    return Problem(
+        f"{family}: {', '.join(map(str, settings[:4]))}", family, np.vstack(X), np.hstack(y), training
+    ), np.array(truths)
 
 
-def support_and_risk(fits: np.ndarray, truths: np.ndarray, family: str, settings: tuple) -> tuple[float, float]:
+def support_and_risk(
+    fits: np.ndarray, truths: np.ndarray, family: str, settings: tuple
+) -> tuple[float, float]:
     chosen, true = fits[:, 1:] != 0, truths != 0
     f1 = 2 * (chosen & true).sum(axis=1) / (chosen.sum(axis=1) + true.sum(axis=1))
     X, model = regression(family, 5000, *settings[1:], seed=1000)[0], bisector.families.resolve(family)
     means = model.mean(X @ truths.T - 0.5 * (family == "binomial"))
-    risks = [model.deviance(mean, fit[0] + X @ fit[1:], np.full(len(X), 1 / len(X))) for mean, fit in zip(means.T, fits, strict=True)]
+    risks = [
+        model.deviance(mean, fit[0] + X @ fit[1:], np.full(len(X), 1 / len(X)))
+        for mean, fit in zip(means.T, fits, strict=True)
+    ]
     return float(f1.mean()), float(np.mean(risks))
 
 
@@ -107,12 +121,21 @@ def _synthetic_row(bench: Bench, family: str, settings: tuple) -> dict[str, Any]
     fits = {"bisector": our_fits(problem), **peer_fits(bench, problem)}
     scores = {name: support_and_risk(fit, truths, family, settings) for name, fit in fits.items()}
     cells = {name: f"{f1:.3f}, {risk:.3g}" for name, (f1, risk) in scores.items()}
-    return {"Problem": problem.name, **cells, "Risk / better of abess and lasso": scores["bisector"][1] / min(scores["abess"][1], scores["CV lasso"][1])}
+    return {
+        "Problem": problem.name,
+        **cells,
+        "Risk / better of abess and lasso": scores["bisector"][1]
+        / min(scores["abess"][1], scores["CV lasso"][1]),
+    }
 
 
 def real_problems(bench: Bench) -> Iterator[Problem]:
     X, y = load_diabetes(return_X_y=True)
-    pairs = [X[:, i] * X[:, j] for i, j in itertools.combinations_with_replacement(range(10), 2) if (i, j) != (1, 1)]
+    pairs = [
+        X[:, i] * X[:, j]
+        for i, j in itertools.combinations_with_replacement(range(10), 2)
+        if (i, j) != (1, 1)
+    ]
     yield _split("diabetes, with interactions", "gaussian", np.column_stack([X, *pairs]), y)
     yield _split("breast cancer", "binomial", *load_breast_cancer(return_X_y=True))
     for name, response, family, others in FILES:
@@ -123,21 +146,34 @@ def real_problems(bench: Bench) -> Iterator[Problem]:
 
 
 def _split(name: str, family: str, X: np.ndarray, y: np.ndarray) -> Problem:
-    splitter = (StratifiedShuffleSplit if family == "binomial" else ShuffleSplit)(10 if name == "spambase" else 30, test_size=0.25, random_state=0)
+    splitter = (StratifiedShuffleSplit if family == "binomial" else ShuffleSplit)(
+        10 if name == "spambase" else 30, test_size=0.25, random_state=0
+    )
     training = np.array([np.isin(np.arange(len(y)), rows) for rows, _ in splitter.split(X, y)], float).T
     y = (y - y.mean()) / y.std() if family == "gaussian" else y.astype(float)
     return Problem(name, family, (X - X.mean(axis=0)) / X.std(axis=0), y, training)
 
 
 def held_out_deviances(fits: np.ndarray, problem: Problem) -> np.ndarray:
-    family, shares = bisector.families.resolve(problem.family), (1 - problem.training) / (1 - problem.training).sum(axis=0)
-    return np.array([family.deviance(problem.y, fit[0] + problem.X @ fit[1:], share) for fit, share in zip(fits, shares.T, strict=True)])
+    family, shares = (
+        bisector.families.resolve(problem.family),
+        (1 - problem.training) / (1 - problem.training).sum(axis=0),
+    )
+    return np.array(
+        [
+            family.deviance(problem.y, fit[0] + problem.X @ fit[1:], share)
+            for fit, share in zip(fits, shares.T, strict=True)
+        ]
+    )
 
 
 def _real_row(bench: Bench, problem: Problem) -> dict[str, Any]:
     fits = {"bisector": our_fits(problem), **peer_fits(bench, problem)}
     losses = {name: held_out_deviances(fit, problem) for name, fit in fits.items()}
-    cells = {name: f"{losses[name].mean():.3f} ({np.count_nonzero(fit[:, 1:]) / len(fit):.1f})" for name, fit in fits.items()}
+    cells = {
+        name: f"{losses[name].mean():.3f} ({np.count_nonzero(fit[:, 1:]) / len(fit):.1f})"
+        for name, fit in fits.items()
+    }
     return {
         "Data": problem.name,
         **cells,
@@ -147,7 +183,9 @@ def _real_row(bench: Bench, problem: Problem) -> dict[str, Any]:
 
 
 def _twins() -> Iterator[dict[str, Any]]:
-    kept = np.bincount([np.count_nonzero(_estimate(*twins(seed=seed), "gaussian")[1:3]) for seed in range(100)], minlength=3)
+    kept = np.bincount(
+        [np.count_nonzero(_estimate(*twins(seed=seed), "gaussian")[1:3]) for seed in range(100)], minlength=3
+    )
     yield {"Loses both": kept[0], "Keeps one": kept[1], "Keeps both": kept[2]}
 
 
@@ -158,7 +196,10 @@ def _times(bench: Bench) -> Iterator[dict[str, Any]]:
 
 def _time(bench: Bench, family: str, n: int, p: int) -> dict[str, Any]:
     X, y, _ = regression(family, n, p)
-    fit, path = best_time(lambda: _estimate(X, y, family)).seconds, best_time(lambda: bisector.glm_path(X, y, family)).seconds
+    fit, path = (
+        best_time(lambda: _estimate(X, y, family)).seconds,
+        best_time(lambda: bisector.glm_path(X, y, family)).seconds,
+    )
     row = {"fit": seconds(fit), "Bare path": seconds(path), "fit / path": fit / path}
     if p < n:
         name, peer = "abess", bench.peer("abess", "select", X=X, y=y, training=np.ones((n, 1)), family=family)

@@ -1,5 +1,8 @@
 #include "engine/block.hpp"
 
+#include <cmath>
+#include <utility>
+
 #include "engine/elimination.hpp"
 #include "linalg/product.hpp"
 
@@ -20,7 +23,6 @@ Block predict_block(const Station& start, const BlockLimits& limits) {
   Block block;
   Elimination elimination(start.covariance, start.terms);
   Vector distances = start.terms.distances;
-  block.first_speeds = elimination.speeds();
   for (double radius = 0, squared_radii = 0; block.steps() < start.terms.count(); checkpoint()) {
     const Vector reach = elimination.reach(distances);
     const Nearest step = nearest(reach);
@@ -33,31 +35,47 @@ Block predict_block(const Station& start, const BlockLimits& limits) {
   return block;
 }
 
-Block correct_block(const Station& start, const Station& end, const Block& predicted, const Vector& bends,
-                    Matrix& remaining_covariance) {
-  Block block;
+CorrectedBlock correct_block(const Station& start, const Station& end, const Block& predicted,
+                             const std::optional<Array>& measured, ErrorLedger& ledger) {
+  const Index count = start.terms.count();
+  const double whole = std::max(predicted.radius(), 1e-12);
+  const Array bends = measured.value_or(Array::Zero(count));
+  // The path is straight but for a kink at each step, so a term that stays sees less of them in a short
+  // block.
+  Array exposure =
+      Array::Constant(count, std::clamp(2 * std::sqrt(1.0 * predicted.steps() / count), 0.4, 1.0));
+  exposure(predicted.leaving) = 1;
+
+  CorrectedBlock block;
+  block.distances = large_matrix(count, predicted.steps());
+  block.errors = Array::Zero(count);
   Elimination early(start.covariance, start.terms), late(end.covariance, start.terms);
   Vector distances = start.terms.distances;
-  block.first_speeds = early.speeds();
-  block.distances = large_matrix(distances.size(), predicted.steps());
-  const double whole = predicted.radius();
+  Array present = Array::Ones(count), speeds = early.speeds();
   for (double radius = 0; block.steps() < predicted.steps(); checkpoint()) {
-    const double share = whole > 0 ? std::min(1.0, radius / whole) : 0.0;
-    const Array speeds = (1 - share) * early.speeds() + share * late.speeds();
-    const Array straight = early.reach(distances).array() * (early.speeds().array() / speeds);
+    const Array straight = distances.array() / speeds + early.barrier().array();
     // Only near terms matter, and for them the series holds.
-    const Vector reach = straight * (1 + (bends.array() * straight.min(1e9)).max(-0.5).min(0.5));
-    const Nearest step = nearest(reach);
-    take_step(block, distances, speeds * step.radius / (1 + bends.array() * step.radius), step);
+    const Vector reach = straight * (1 + (bends * straight.min(1e9)).max(-0.5).min(0.5));
+    const auto [term, r] = nearest(reach);
+    take_step(block, distances, speeds * r / (1 + bends * r), {term, r});
     block.distances.col(block.steps() - 1) = distances;
-    radius += step.radius;
-    early.drop(step.term, reach);
-    late.drop(step.term, reach);
+
+    block.drift = late.speeds().array() / early.speeds().array();
+    block.drift = block.drift * (present.sum() / (present * block.drift).sum()) - 1;
+    Array errors = present * r * (kDriftError * exposure * block.drift + start.rounding);
+    errors += present * r * r * (measured ? Array(kStaleBend * bends) : Array(block.drift / whole));
+    block.errors += errors;
+
+    early.drop(term, reach), late.drop(term, reach);
+    present[term] = 0, radius += r;
+    const double share = std::min(1.0, radius / whole);
+    const Array before = std::exchange(speeds, (1 - share) * early.speeds() + share * late.speeds());
+    ledger.step(errors * before, term, before, speeds);
   }
-  block.last_speeds = late.speeds();
-  block.drift = (late.speeds().array() / early.speeds().array()).log();
+  block.errors = block.errors.abs(), block.drift *= exposure.sqrt();
   block.remaining = late.remaining();
-  remaining_covariance = late.remaining_covariance();
+  block.speeds = late.speeds()(block.remaining);
+  block.covariance = late.remaining_covariance();
   return block;
 }
 

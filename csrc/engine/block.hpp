@@ -3,6 +3,7 @@
 // Many small steps between two stations. They are predicted in the metric of the first station, and then
 // taken again with the speeds interpolated between the two.
 
+#include "engine/error_ledger.hpp"
 #include "engine/station.hpp"
 
 namespace bisector {
@@ -10,10 +11,7 @@ namespace bisector {
 struct Block {
   Indices leaving;  // in order, as entries of the first station's terms
   std::vector<double> radii;
-  Matrix distances;                  // terms by steps, after each step
-  Vector first_speeds, last_speeds;  // last: at the end, or when the term left
-  Vector drift;                      // the relative change of each speed that is due to the metric's, by then
-  Indices remaining;
+  Matrix distances;  // terms by steps, after each step
 
   Index steps() const { return length(leaving); }
   double radius() const { return std::accumulate(radii.begin(), radii.end(), 0.0); }
@@ -29,8 +27,23 @@ struct BlockLimits {
 // As many steps as the limits allow, which may be none. Holds only the last step's distances.
 Block predict_block(const Station& start, const BlockLimits& limits);
 
-// `end` has all of the start's terms, and lies where `predicted` ends. `bends` are as in measure_bends.
-Block correct_block(const Station& start, const Station& end, const Block& predicted, const Vector& bends,
-                    Matrix& remaining_covariance);
+struct CorrectedBlock : Block {
+  Indices remaining;
+  Matrix covariance;  // at the end, of what remains
+  Vector speeds;      // at the end
+  // Per term: the relative change of speed that is due to the metric's, as far as it causes error (what all
+  // terms share only relabels the radius); and the error that the block adds, as a radius.
+  Array drift, errors;
+};
+
+// `end` has all of the start's terms, and lies where `predicted` ends. `bends` are as in measure_bends;
+// without them, the drift stands in for their size. The steps are entered in the ledger.
+CorrectedBlock correct_block(const Station& start, const Station& end, const Block& predicted,
+                             const std::optional<Array>& bends, ErrorLedger& ledger);
+
+// A block's error per unit of drift times radius: the worst that linear interpolation does with one kink.
+constexpr double kDriftError = 1.0 / 8;
+// The share of a bend's effect that is missed because it is measured only at the start of a block.
+constexpr double kStaleBend = 0.25;
 
 }  // namespace bisector

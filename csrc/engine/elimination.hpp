@@ -14,6 +14,8 @@ class Elimination {
   // How far each term moves per unit of radius. For one coordinate, that is its standard error. A term that
   // has left keeps its last value.
   const Vector& speeds() const { return speeds_; }
+  // 0 for each term, or infinite once it has left.
+  const Vector& barrier() const { return barrier_; }
   // Per term, distance over speed; infinite for those that have left.
   Vector reach(const Vector& distances) const;
   Indices remaining() const;
@@ -34,7 +36,7 @@ class Elimination {
   const ConstMatrixRef covariance_;
   const Terms& terms_;
   const Index kept_;
-  Vector speeds_, barrier_;         // the barrier is 0, or infinite once a term has left
+  Vector speeds_, barrier_;
   Vector variances_;                // of terms with one coordinate
   std::vector<Matrix> precisions_;  // of the others: the inverses of their covariances
   Matrix factor_, fetched_;         // fetched columns have the first `fetched_rank_` pivots applied

@@ -1,40 +1,41 @@
 #pragma once
 
-#include <cmath>
+#include <random>
 
-#include "engine/terms.hpp"
+#include "linalg/types.hpp"
 
 namespace bisector {
 
-// Adds up local errors into an estimate of the path's own. An error in a term's distance also changes the
-// time at which it leaves, which moves every other term: the more so, the more its speed has fallen.
+// Estimates the path's error by carrying the local errors along it, to first order. An error in a term's
+// distance changes when it leaves, and so moves every other term: the more, the further its speed has fallen.
+//
+// The local errors' signs are unknown, so a few copies are carried, each with its own sign per run of steps.
+// Within a run they keep their signs relative to each other, because those of near twins cancel.
 class ErrorLedger {
  public:
-  explicit ErrorLedger(Vector first_speeds)
-      : first_speeds_(std::move(first_speeds)), variances_(Vector::Zero(first_speeds_.size())) {}
+  explicit ErrorLedger(const Vector& first_speeds);
 
-  // The largest speed so far met, against the same term's first; at least 1.
-  double magnification(const Terms& terms, const Vector& speeds) const {
-    return std::max(1.0, speeds.cwiseQuotient(first_speeds_(terms.ids)).maxCoeff());
-  }
+  // `kept_speed` is how many standard errors the kept coordinates move per unit of radius.
+  void begin_run(double kept_speed);
+  // `errors` are what the step adds to the distances. Terms that have left are ignored.
+  void step(const Array& errors, Index leaving, const Array& speeds_before, const Array& speeds_after);
+  void restrict_to(const Indices& remaining);
 
-  // Enters a run of steps. `errors` are of the distances; `last_speeds` as each term left, or at the end.
-  void enter(const Terms& terms, const Indices& leaving, const Vector& errors, const Vector& speeds,
-             const Vector& last_speeds) {
-    variances_(terms.ids) += errors.cwiseAbs2();
-    const Array deviations = variances_(terms.ids).cwiseSqrt();
-    const Array delays = deviations(leaving) / last_speeds(leaving).array();
-    const Array misses = deviations + delays.maxCoeff() * speeds.array();
-    estimate_ = std::max(estimate_, (misses / first_speeds_(terms.ids).array()).maxCoeff());
-    variances_(terms.ids) += (speeds - last_speeds).cwiseAbs2() * delays.square().mean();
-  }
-
+  // The largest of these speeds against the same term's first; at least 1.
+  double magnification(const Vector& speeds) const;
+  // In standard errors of the starting model.
   double estimate() const { return estimate_; }
 
  private:
-  const Vector first_speeds_;
-  Vector variances_;
-  double estimate_ = 0;
+  static constexpr int kCopies = 4;
+  using Copies = Eigen::Array<double, kCopies, 1>;
+
+  Eigen::Array<double, kCopies, Eigen::Dynamic> errors_;
+  Array per_error_;  // 1 over the first speed; 0 once the term has left
+  Copies signs_;
+  std::minstd_rand random_{20270102};
+  unsigned runs_ = 0, flips_ = 0;
+  double kept_speed_ = 0, estimate_ = 0;
 };
 
 }  // namespace bisector

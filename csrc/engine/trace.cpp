@@ -14,18 +14,13 @@ namespace {
 // Shares of the tolerance.
 constexpr double kLocalShare = 0.4, kExactShare = 0.2, kKeptShare = 0.2, kKnotShare = 0.03,
                  kRoundingShare = 0.1;
-// A block's error per unit of drift times radius: the worst that linear interpolation does with one kink.
-constexpr double kDriftError = 1.0 / 8;
-// The share of a bend's effect that is missed because it is measured only at the start of a block.
-constexpr double kStaleBend = 0.25;
 // Bends cost two informations to measure. Among this many steps they count for so little that a bound will
 // do: the larger of a typical value, and what the drift shows.
 constexpr Index kStepsWithoutBends = 40;
 constexpr double kTypicalBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0;
+// The kept coordinates' error comes from that of the one term that leaves, which is seldom the largest.
+constexpr double kLeavingShare = 0.7;
 constexpr double kLeastTolerance = 1e-10;
-
-// Drift that all speeds share only relabels the radius.
-Array uneven(const Vector& drift) { return (drift.array() - drift.mean()).abs(); }
 
 // One pass down the path, at one local tolerance.
 class Walker {
@@ -37,6 +32,7 @@ class Walker {
         total_(start.terms.count()),
         station_(std::move(start)),
         speeds_(Elimination(station_.covariance, station_.terms).speeds()),
+        kept_errors_(station_.covariance.diagonal().head(length(station_.kept)).cwiseSqrt()),
         ledger_(speeds_),
         recorder_(station_.terms, kKnotShare * tolerance * speeds_) {}
 
@@ -53,7 +49,8 @@ class Walker {
   // Early steps are the costly ones, so they get most of the tolerance.
   double allowance() const {
     const double share = std::max(double(station_.terms.count()) / total_, 0.02);
-    return kLocalShare * tolerance_ * std::sqrt(share) / ledger_.magnification(station_.terms, speeds_);
+    const double magnification = std::max(ledger_.magnification(speeds_), kLeavingShare * kept_speed_);
+    return kLocalShare * tolerance_ * std::sqrt(share) / magnification;
   }
 
   Station station_at(Vector theta, Terms terms, double accuracy) const {
@@ -68,9 +65,9 @@ class Walker {
 
   // Returns false if the next step must be taken alone.
   bool take_block() {
-    const double allowed = allowance();
     const double longest = kLongestBlock * std::clamp(10 * tolerance_, 1.0, 3.0);  // longer if only roughly
     for (int attempt = 0; attempt < 8; ++attempt) {
+      const double allowed = allowance();
       const double radius = std::min(longest, std::sqrt(0.7 * allowed / (kDriftError * drift_rate_)));
       const Block predicted = predict_block(station_, {radius, 0.6 * allowed / (kStaleBend * bend_)});
       if (predicted.steps() < 2) return false;
@@ -80,39 +77,33 @@ class Walker {
   }
 
   bool try_block(const Block& predicted, double allowed) {
-    Vector bends = Vector::Zero(station_.terms.count());
     const double squared_radii = predicted.squared_radii();
-    const bool unmeasured = predicted.steps() >= kStepsWithoutBends &&
-                            std::max(bend_, kTypicalBend) * squared_radii <= 0.3 * allowed;
-    if (!unmeasured) {
+    std::optional<Array> bends;
+    if (predicted.steps() < kStepsWithoutBends ||
+        std::max(bend_, kTypicalBend) * squared_radii > 0.4 * allowed) {
       bends = measure_bends(station_, predicted.largest_radius(), allowed);
-      bend_ = std::clamp(bends.cwiseAbs().maxCoeff(), 1e-3, 1e6);
-      if (!bends.allFinite() || kStaleBend * bend_ * squared_radii > allowed) return false;
+      bend_ = std::clamp(bends->abs().maxCoeff(), 1e-3, 1e6);
+      if (!bends->allFinite() || kStaleBend * bend_ * squared_radii > allowed) return false;
     }
     Terms moved = station_.terms;
     moved.distances = predicted.last_distances();
-    Station end = station_at(settled(moved.distances), moved, kRoundingShare * allowed / kLongestBlock);
-    Matrix covariance;
-    const Block block = correct_block(station_, end, predicted, bends, covariance);
-
-    const Array drift = uneven(block.drift);
-    observe_drift(drift, predicted.radius());
-    if (unmeasured) bend_ = std::max(bend_, drift_rate_);
-    const Array drift_errors = kDriftError * block.radius() * drift.max(std::sqrt(drift.square().mean()));
-    const Array bend_errors =
-        squared_radii * (unmeasured ? Array(kTypicalBend / 2 + drift / std::max(block.radius(), 1e-3))
-                                    : Array(kStaleBend * bends.array().abs().max(0.3 * bend_)));
-    const Array errors =
-        (drift_errors.square() + bend_errors.square()).sqrt() + station_.rounding * block.radius();
-    if (!(errors.maxCoeff() <= 1.5 * allowed)) return false;
-    ledger_.enter(station_.terms, block.leaving, errors * block.first_speeds.array(), block.first_speeds,
-                  block.last_speeds);
-    finish_block(block, std::move(end), std::move(covariance));
+    Vector theta = settled(moved.distances);
+    observe_kept(theta, predicted.radius());
+    if (allowance() < 0.6 * allowed) return false;  // before the costly part
+    Station end = station_at(std::move(theta), moved, kRoundingShare * allowed / kLongestBlock);
+    ErrorLedger ledger = ledger_;
+    ledger.begin_run(kept_speed_);
+    CorrectedBlock block = correct_block(station_, end, predicted, bends, ledger);
+    observe_drift(block.drift, predicted.radius());
+    if (!bends) bend_ = std::max(bend_, drift_rate_);
+    if (!(block.errors.maxCoeff() <= 1.5 * allowance())) return false;
+    ledger_ = std::move(ledger);
+    finish_block(std::move(block), std::move(end));
     return true;
   }
 
   // The end station was built a little off the path. That hardly changes its metric, so only theta moves.
-  void finish_block(const Block& block, Station end, Matrix covariance) {
+  void finish_block(CorrectedBlock block, Station end) {
     Vector theta = end.theta_at(block.last_distances());
     Matrix kept;
     if (options_.kept_at_every_step) {
@@ -130,8 +121,9 @@ class Walker {
     end.theta = std::move(theta);
     end.point = model_.at(end.theta);
     end.terms.distances = block.last_distances();
-    end.restrict_to(block.remaining, std::move(covariance));
-    speeds_ = block.last_speeds(block.remaining);
+    end.restrict_to(block.remaining, std::move(block.covariance));
+    ledger_.restrict_to(block.remaining);
+    speeds_ = block.speeds;
     station_ = std::move(end);
   }
 
@@ -145,9 +137,10 @@ class Walker {
 
     Elimination frozen(station_.covariance, station_.terms);
     frozen.drop(leaving, speeds_);
-    Vector last_speeds = frozen.speeds();
-    last_speeds[leaving] = step.speeds[leaving];
-    ledger_.enter(station_.terms, {leaving}, step.errors, speeds_, last_speeds);
+    observe_kept(theta, radius);
+    ledger_.begin_run(kept_speed_);
+    ledger_.step(step.errors, leaving, step.speeds,
+                 step.speeds.array() * frozen.speeds().array() / speeds_.array());
     const Indices remaining = frozen.remaining();
     if (remaining.empty()) return;
     if (radius > 0.01) {
@@ -159,12 +152,21 @@ class Walker {
     station_ =
         station_at(std::move(theta), terms.subset(remaining), kRoundingShare * allowed / kLongestBlock);
     speeds_ = Elimination(station_.covariance, station_.terms).speeds();
-    observe_drift(uneven((speeds_.array() / last_speeds(remaining).array()).log()), radius);
+    ledger_.restrict_to(remaining);
+    const Array ratios = speeds_.array() / frozen.speeds()(remaining).array();
+    observe_drift(ratios / ratios.mean() - 1, radius);
   }
 
-  // A drift over almost no radius is mostly rounding.
+  // A change over almost no radius is mostly rounding.
+  bool is_telling(double radius) const { return radius > 1e3 * station_.rounding + 1e-7; }
+
   void observe_drift(const Array& drift, double radius) {
-    if (radius > 1e3 * station_.rounding + 1e-7) drift_rate_ = std::max(drift.maxCoeff() / radius, 1e-4);
+    if (is_telling(radius)) drift_rate_ = std::max(drift.abs().maxCoeff() / radius, 1e-4);
+  }
+
+  void observe_kept(const Vector& theta, double radius) {
+    if (station_.kept.empty() || !is_telling(radius) || radius < tolerance_) return;
+    kept_speed_ = ((theta - station_.theta)(station_.kept).array().abs() / kept_errors_).maxCoeff() / radius;
   }
 
   const Model& model_;
@@ -173,9 +175,10 @@ class Walker {
   const Index total_;
   Station station_;
   Vector speeds_;
+  const Array kept_errors_;  // standard errors at the start
   ErrorLedger ledger_;
   PathRecorder recorder_;
-  double drift_rate_ = kFirstDriftRate, bend_ = kTypicalBend;
+  double drift_rate_ = kFirstDriftRate, bend_ = kTypicalBend, kept_speed_ = 0;
 };
 
 template <class MakeStart>
