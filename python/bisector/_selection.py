@@ -160,6 +160,13 @@ def minimise_nested(
         improving = misfits[step] + penalty[step] < least
 
 
+def sizes_to_try(largest: int) -> Ints:
+    """Every size up to 40, and then steps of 5%, over which a cross-validated curve hardly changes."""
+    top = max(largest, 40)
+    larger = np.geomspace(40, top, int(20 * np.log(top / 40)) + 2).round().astype(np.intp)
+    return np.union1d(np.arange(min(largest, 40) + 1), larger[larger <= largest])
+
+
 def choose_by_folds(losses: Floats, weights: Floats, sizes: Ints, one_standard_error: bool) -> Criterion:
     """From held-out mean losses, folds by steps, and the folds' total weights."""
     shares = weights / weights.sum()

@@ -76,12 +76,12 @@ def run(arguments: argparse.Namespace) -> Result:
         [
             Section("Problem", {**given, "Family": arguments.family, "Rows read": len(frame)}, path.notes),
             Section("Path", table=path.to_frame(), figures=figures),
-            _selected(model, path.notes),
+            selected_section(model, path.notes),
         ],
     )
 
 
-def _selected(model: bisector.GlmModel, said: list[str]) -> Section:
+def selected_section(model: bisector.GlmModel, said: list[str]) -> Section:
     facts = {
         "Criterion": model.criterion.title,
         "Criterion value": model.criterion.value,

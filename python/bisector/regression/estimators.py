@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d
 
 from bisector import families
-from bisector._validation import Floats, as_frame
+from bisector._validation import Floats
 from bisector.families import Family
 from bisector.regression.path import glm_path
+from bisector.regression.path_estimator import PathEstimator
 
 _PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or int
         How the model is chosen; an integer is its number of terms. The default, the marginal likelihood, is
@@ -46,7 +47,7 @@ _PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or
     """
 
 
-class _BisectorGlm(BaseEstimator):
+class _BisectorGlm(PathEstimator):
     def __init__(
         self,
         *,
@@ -68,23 +69,6 @@ class _BisectorGlm(BaseEstimator):
         self.formula, self.groups, self.keep, self.fit_intercept = formula, groups, keep, fit_intercept
         self.ridge, self.screen, self.tol = ridge, screen, tol
         self.n_threads, self.n_jobs, self.random_state = n_threads, n_jobs, random_state
-
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""
-        frame = as_frame(X)
-        if frame is None:
-            return validate_data(
-                self,
-                X,
-                reset=reset,
-                accept_sparse=["csc", "csr"],
-                ensure_all_finite=not reset,
-                ensure_min_samples=1 + reset,
-            )
-        names = list(getattr(self, "feature_names_in_", []))
-        reordered = not reset and set(names) == set(frame.columns)
-        validate_data(self, frame[names] if reordered else frame, reset=reset, skip_check_array=True)
-        return frame
 
     def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any) -> None:
         self.path_ = glm_path(
@@ -113,34 +97,6 @@ class _BisectorGlm(BaseEstimator):
         )
         self.feature_importances_ = self._importances(X)
         self.support_ = self.feature_importances_ > 0
-
-    def _importances(self, X: Any) -> Floats:
-        model, frame = self.model_, as_frame(X)
-        squares = (model.coef.T * self.path_._units.spreads).reshape(-1, len(model.coef)) ** 2
-        place = {
-            name: i for i, name in enumerate(range(self.n_features_in_) if frame is None else frame.columns)
-        }
-        totals = np.zeros(self.n_features_in_)
-        for column, inputs in zip(model.support, model.coding.inputs(model.support), strict=True):
-            totals[[place[name] for name in inputs]] += squares[:, column].sum()
-        return np.sqrt(totals)
-
-    def _predictor(self, X: Any, offset: Any) -> Floats:
-        check_is_fitted(self)
-        return self.model_.linear_predictor(self._checked(X, reset=False), offset)
-
-    def _require_target(self, y: Any) -> None:
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return state | {"path_": self.path_.without_data()} if "path_" in state else state
 
 
 class BisectorRegressor(RegressorMixin, _BisectorGlm):

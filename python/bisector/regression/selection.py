@@ -9,7 +9,15 @@ import numpy as np
 
 from bisector._resampling import make_folds, make_subsamples, map_resamples
 from bisector._runtime import Progress, Runtime
-from bisector._selection import CLASSICAL, Criterion, best_of, choose_by_folds, minimise_nested, penalties
+from bisector._selection import (
+    CLASSICAL,
+    Criterion,
+    best_of,
+    choose_by_folds,
+    minimise_nested,
+    penalties,
+    sizes_to_try,
+)
 from bisector._validation import Floats, Ints, check_choice
 from bisector.regression.dataset import Dataset
 from bisector.regression.model import GlmModel
@@ -90,25 +98,21 @@ def _rerun(data: Dataset, rows: Ints, options: Options, threads: int) -> Refits:
     return Refits(likelihood, solve_path(likelihood, options, likelihood.runtime))
 
 
-def _folds(data: Dataset, request: Request) -> list[tuple[Ints, Ints]]:
+def dataset_folds(data: Dataset, cv: Any, groups: Any, random_state: Any) -> list[tuple[Ints, Ints]]:
     """A user's folds count the input's rows, some of which may have been left out since."""
     strata = data.family.strata(data.y)
-    if isinstance(request.cv, int | np.integer) and request.cv_groups is None:
-        return make_folds(request.cv, len(data.y), strata, None, request.random_state)
+    if isinstance(cv, int | np.integer) and groups is None:
+        return make_folds(cv, len(data.y), strata, None, random_state)
     place, labels = np.full(data.n_source_rows, -1), np.zeros(data.n_source_rows, np.intp)
     place[data.source_rows] = np.arange(len(data.y))
     labels[data.source_rows] = 0 if strata is None else np.unique(strata, return_inverse=True)[1]
-    folds = [(place[a], place[b]) for a, b in make_folds(request.cv, len(place), labels, request.cv_groups)]
+    folds = [(place[a], place[b]) for a, b in make_folds(cv, len(place), labels, groups)]
     return [(train[train >= 0], test[test >= 0]) for train, test in folds if (test >= 0).any()]
 
 
 def _cross_validate(refits: Refits, options: Options, request: Request, sizes: Ints) -> Criterion:
     data, steps = refits.likelihood.data, int(sizes[0])
-    # Every size up to 40, and then steps of 5%, over which the curve hardly changes.
-    larger = (
-        np.geomspace(40, max(steps, 40), int(20 * np.log(max(steps, 40) / 40)) + 2).round().astype(np.intp)
-    )
-    tried = np.union1d(np.arange(min(steps, 40) + 1), larger[larger <= steps])
+    tried = sizes_to_try(steps)
 
     def score(fold: tuple[Ints, Ints], threads: int) -> Floats:
         inner, held_out = _rerun(data, fold[0], options, threads), data.subset(fold[1])
@@ -123,7 +127,8 @@ def _cross_validate(refits: Refits, options: Options, request: Request, sizes: I
             losses[place] = held_out.mean_deviance(*inner.likelihood.units.coefficients(theta))
         return losses
 
-    folds, threads = _folds(data, request), refits.likelihood.runtime.threads
+    folds = dataset_folds(data, request.cv, request.cv_groups, request.random_state)
+    threads = refits.likelihood.runtime.threads
     losses = np.array(map_resamples(score, folds, "fold", request.n_jobs, threads, request.progress))
     weights = np.array([data.weights[test].sum() for _, test in folds])
     found = choose_by_folds(losses, weights, tried, request.one_standard_error)

@@ -1,0 +1,63 @@
+"""What the scikit-learn estimators of all regression paths share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bisector._validation import Floats, as_frame
+from bisector.regression.model import GlmModel
+
+
+class PathEstimator(BaseEstimator):
+    path_: Any
+    model_: GlmModel
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""
+        frame = as_frame(X)
+        if frame is None:
+            return validate_data(
+                self,
+                X,
+                reset=reset,
+                accept_sparse=["csc", "csr"],
+                ensure_all_finite=not reset,
+                ensure_min_samples=1 + reset,
+            )
+        names = list(getattr(self, "feature_names_in_", []))
+        reordered = not reset and set(names) == set(frame.columns)
+        validate_data(self, frame[names] if reordered else frame, reset=reset, skip_check_array=True)
+        return frame
+
+    def _importances(self, X: Any) -> Floats:
+        model, frame = self.model_, as_frame(X)
+        squares = (model.coef.T * self.path_._units.spreads).reshape(-1, len(model.coef)) ** 2
+        place = {
+            name: i for i, name in enumerate(range(self.n_features_in_) if frame is None else frame.columns)
+        }
+        totals = np.zeros(self.n_features_in_)
+        for column, inputs in zip(model.support, model.coding.inputs(model.support), strict=True):
+            totals[[place[name] for name in inputs]] += squares[:, column].sum()
+        return np.sqrt(totals)
+
+    def _predictor(self, X: Any, offset: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.linear_predictor(self._checked(X, reset=False), offset)
+
+    def _require_target(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"path_": self.path_.without_data()} if "path_" in state else state
