@@ -8,6 +8,7 @@ void bind_designs(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_table(py::module_& module);
+void bind_forward(py::module_& module);
 void bind_optimal_design(py::module_& module);
 
 }  // namespace bisector
@@ -19,5 +20,6 @@ PYBIND11_MODULE(_core, module) {
   bisector::bind_regression(module);
   bisector::bind_graph(module);
   bisector::bind_table(module);
+  bisector::bind_forward(module);
   bisector::bind_optimal_design(module);
 }

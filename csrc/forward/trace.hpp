@@ -1,0 +1,22 @@
+#pragma once
+
+// Least angle regression with groups and several responses (MRRGV). LARS, the lasso, forward stagewise,
+// group LARS and MRSR are its cases.
+
+#include "forward/active_set.hpp"
+#include "forward/criterion.hpp"
+#include "forward/knots.hpp"
+
+namespace bisector::forward {
+
+struct Options {
+  Method method;
+  Norm norm;
+  Index most_rank;  // an upper bound on the rank of X
+  Index most_steps;
+};
+
+// `cross` is X'Y.
+Path trace(const Groups& groups, Matrix cross, const Options& options);
+
+}  // namespace bisector::forward
