@@ -59,6 +59,15 @@ def table(factors: int, total: int, seed: int = 0) -> np.ndarray:
     return rng.multinomial(total, np.exp(score) / np.exp(score).sum()).reshape((2,) * factors)
 
 
+def survey(shape: tuple[int, ...], respondents: int, seed: int = 0) -> np.ndarray:
+    """Return a table of ordered answers that all reflect one trait, cut at uneven thresholds."""
+    rng = np.random.default_rng(seed)
+    trait = 0.7 * rng.standard_normal(respondents)
+    cuts = [np.sort(np.linspace(-1.8, 1.8, k + 1)[1:-1] + rng.uniform(-0.5, 0.5, k - 1)) for k in shape]
+    answers = [np.digitize(trait + rng.standard_normal(respondents), cut) for cut in cuts]
+    return np.bincount(np.ravel_multi_index(answers, shape), minlength=np.prod(shape)).reshape(shape)
+
+
 def rasch_beta(k: int, order: int) -> np.ndarray:
     """Coefficients for `bisector.design.rasch_poisson`, for order 1 or 2."""
     return np.r_[0.0, np.full(k, -0.3), np.full((order - 1) * k * (k - 1) // 2, -0.05)]

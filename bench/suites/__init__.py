@@ -2,5 +2,6 @@
 
 SUITES = [
     "glm",
+    "table",
     "design",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bisector.cli.names import listed, match_column
+from bisector.cli.names import listed, match_column, match_columns
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.table import TableModel, table_path
@@ -43,8 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Result:
-    frame = read_data(arguments, needed=[arguments.count])
-    count = match_column(arguments.count, frame, "--count") if arguments.count else count_column(frame)
+    frame, count = _read(arguments)
     factors = frame.drop(columns=[] if count is None else [count])
     if count is None:
         refuse_identifiers(factors)
@@ -84,6 +83,18 @@ def run(arguments: argparse.Namespace) -> Result:
     )
 
 
+def _read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
+    """The columns to use, and which of them has the counts."""
+    if arguments.count:
+        frame = read_data(arguments, needed=[arguments.count])
+        return frame, match_column(arguments.count, frame, "--count")
+    # The reader would apply --columns before a column of counts is recognised, and so lose it.
+    frame = read_data(argparse.Namespace(**vars(arguments) | {"columns": None}))
+    count = count_column(frame)
+    chosen = {count, *(match_columns(arguments.columns, frame, "--columns") or frame)}
+    return frame[[name for name in frame if name in chosen]], count
+
+
 def _model_sections(model: TableModel) -> list[Section]:
     chosen = model.criterion
     facts = {
@@ -103,13 +114,14 @@ def _model_sections(model: TableModel) -> list[Section]:
         "The observed counts, shaded by residual": model.plot_mosaic,
     }
     cells = model.fitted.assign(residual=model.residuals["pearson"].to_numpy())
-    notes = ["The residuals are Pearson's."]
+    notes = [f"A cell is named by its {listed(cells.index.names)}. The residuals are Pearson's."]
     if len(cells) > MOST_CELLS_SHOWN:
         notes.append(f"These are the {MOST_CELLS_SHOWN} of the {len(cells):,} cells with the largest ones.")
         cells = cells.iloc[np.argsort(-cells["residual"].abs().to_numpy(), kind="stable")[:MOST_CELLS_SHOWN]]
+    cells.insert(0, "cell", cells.index.tolist())  # A factor may have the name of another column.
     return [
         Section("Selected model", facts, model.notes, model.parameters, figures),
-        Section("Cells", notes=notes, table=cells),
+        Section("Cells", notes=notes, table=cells.reset_index(drop=True)),
     ]
 
 

@@ -101,7 +101,9 @@ def _as_cells(counts: Any) -> tuple[pd.DataFrame, Any] | None:
         labels = [frame.index[rows].to_frame(index=False), frame.columns[columns].to_frame(index=False)]
         if any(len(part) > 2 and (part.iloc[-1] == "All").any() for part in labels):
             raise ValueError("the cross-tabulation has totals labelled 'All'; make it without margins")
-        return labels[0].join(labels[1], rsuffix="_2"), frame.to_numpy().ravel()
+        if set(labels[0]) & set(labels[1]):
+            raise ValueError("the cross-tabulation's rows and columns need different names")
+        return labels[0].join(labels[1]), frame.to_numpy().ravel()
     if frame is not None:
         indexed = frame.index.nlevels > 1 and frame.shape[1] == 1
         return (frame.reset_index() if indexed else frame), None
@@ -118,8 +120,6 @@ def _from_frame(frame: pd.DataFrame, values: Any, count: Any, missing: str, note
     if values is None and count is not None and count is not False:
         count = frame.columns[position_of("count", count, list(frame.columns))]
         frame, values = frame.drop(columns=[count]), frame[count]
-    if len(frame) == 0:
-        raise ValueError("counts has no rows")
     name = "counts" if count is None else f"the count column {count!r}"
     weights = np.ones(len(frame)) if values is None else as_floats(name, values)
     absent = frame.isna().to_numpy()
@@ -134,11 +134,13 @@ def _from_frame(frame: pd.DataFrame, values: Any, count: Any, missing: str, note
     if dropped.any():
         notes.append(f"Rows with missing values were left out: {dropped.sum():,} of {len(frame):,}.")
         frame = frame[~dropped]
+    if len(frame) == 0:
+        raise ValueError(f"counts has no rows{' without missing values' if dropped.any() else ''}")
     columns = [pd.Categorical(column) for _, column in frame.items()]
     _refuse_measurements(frame, columns, unweighted=values is None and count is None)
     shape = [len(column.categories) for column in columns]
     _check_shape(shape)
-    cells = np.ravel_multi_index([column.codes for column in columns], shape) if len(frame) else []
+    cells = np.ravel_multi_index([column.codes for column in columns], shape)
     counts = np.bincount(cells, weights, math.prod(shape)).astype(float).reshape(shape)
     levels = [column.categories.tolist() for column in columns]
     return Table(frame.columns.tolist(), levels, counts, np.zeros(shape, bool))
