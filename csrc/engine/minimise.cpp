@@ -7,7 +7,7 @@ namespace bisector {
 
 namespace {
 
-constexpr int kMaxRounds = 300, kMaxHalvings = 60;
+constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
 // With a Newton decrement this small and steps still long, the loss is sliding down an exponential tail.
 constexpr double kEscapeDecrement = 1e-6;
@@ -168,6 +168,10 @@ Vector settle(const Model& model, Vector from, const Vector& to, const Indices& 
   for (int attempt = 0; attempt < 10 * kMaxHalvings; ++attempt) {
     Vector trial = share == 1 ? to : Vector(from + share * gap);
     trial(kept) = from(kept) + share * gap(kept);
+    if (const auto inside = attempt == kAttemptsNearby ? model.inside(to) : std::nullopt) {
+      const Fit fit = minimise(model, *inside, kept, options);
+      if (fit.exists) return fit.theta;
+    }
     try {
       const Fit fit = minimise(model, trial, kept, options);
       if (fit.exists && share == 1) return fit.theta;
