@@ -10,7 +10,7 @@ namespace bisector {
 namespace {
 
 constexpr Index kLargestWideCore = 128;
-constexpr double kLargestSchurInflation = 1e4;
+constexpr double kLargestSchurInflation = 1e4, kHarmlessRounding = 1e-10;
 
 // Entry (ij, kl) is (m_ik m_jl + m_il m_jk) times both pairs' scales. With the covariance as m that is the
 // information, and with the precision it is the complete graph's inverse information.
@@ -127,10 +127,9 @@ class GraphPoint : public Point {
   bool is_definite() const { return std::isfinite(base_.log_determinant); }
 
   Changes change(const Trials& trials) const override {
-    if (base_.holds(trials.moved) && base_.holds(trials.wanted)) return Batch(model_, base_, trials).run();
-    Indices others = trials.moved;
-    others.insert(others.end(), trials.wanted.begin(), trials.wanted.end());
-    return Batch(model_, Factorised(model_, theta_, others, true), trials).run();
+    Changes changes = evaluate(trials);
+    if (trials.objective == Objective::kDivergence) sharpen(trials, changes.values);
+    return changes;
   }
 
   Matrix information(const Indices& coordinates, Precision) const override {
@@ -167,6 +166,28 @@ class GraphPoint : public Point {
   }
 
  private:
+  Changes evaluate(const Trials& trials) const {
+    if (base_.holds(trials.moved) && base_.holds(trials.wanted)) return Batch(model_, base_, trials).run();
+    Indices others = trials.moved;
+    others.insert(others.end(), trials.wanted.begin(), trials.wanted.end());
+    return Batch(model_, Factorised(model_, theta_, others, true), trials).run();
+  }
+
+  // With many rows or strong correlations, a small divergence is lost in the rounding of the determinants.
+  // The slope two thirds of the way gives it instead, exactly for a cubic.
+  void sharpen(const Trials& trials, Vector& values) const {
+    const double inflation = theta_.head(model_.nodes()).cwiseProduct(model_.sample().diagonal()).maxCoeff();
+    const double rounding = 1e-15 * inflation;  // per row
+    if (rounding * model_.count() < kHarmlessRounding) return;
+    Indices small;
+    for (Index trial = 0; trial < values.size(); ++trial) {
+      if (square(values[trial] / model_.count()) < rounding) small.push_back(trial);
+    }
+    const Matrix moves = trials.moves(Eigen::all, small) * (2.0 / 3);
+    const Matrix gradients = evaluate({trials.objective, trials.moved, moves, trials.moved}).gradients;
+    values(small) = gradients.cwiseProduct(moves).colwise().sum().transpose() * (9.0 / 8);
+  }
+
   Pairs complement(const Pairs& present) const {
     Matrix seen = Matrix::Zero(model_.nodes(), model_.nodes());
     for (Index p = 0; p < present.size(); ++p) seen(present.rows[p], present.cols[p]) = 1;
@@ -200,6 +221,16 @@ GaussianGraph::GaussianGraph(Matrix sample, double count, const Pairs& edges)
 std::unique_ptr<Point> GaussianGraph::at(const Vector& theta) const {
   auto point = std::make_unique<GraphPoint>(*this, theta);
   return point->is_definite() ? std::move(point) : nullptr;
+}
+
+// A dominant diagonal makes any matrix positive definite.
+std::optional<Vector> GaussianGraph::inside(const Vector& theta) const {
+  Vector result = theta;
+  result.head(nodes()) = sample_.diagonal().cwiseInverse();
+  for (Index c = nodes(); c < size(); ++c) {
+    result[pairs_.rows[c]] += std::abs(theta[c]), result[pairs_.cols[c]] += std::abs(theta[c]);
+  }
+  return result;
 }
 
 Matrix GaussianGraph::precision(const Vector& theta) const {

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bisector._resampling import make_folds, map_resamples
 from bisector._runtime import Progress, Runtime
-from bisector._selection import Criterion, best_of, choose_by_folds, log_choose, minimise_nested
+from bisector._selection import Criterion, best_of, choose_by_folds, given_size, log_choose, minimise_nested
 from bisector._validation import Floats, Ints
 from bisector.graph._sample import Sample, covariance_about_zero
 from bisector.graph._walk import Estimates, Walk, graph_model, walk_graph
@@ -50,12 +50,9 @@ def _penalty(name: str, walk: Walk, gamma: float) -> Floats:
 
 
 def by_size(size: Any, estimates: Estimates, offset: float) -> Criterion:
-    sizes = estimates.walk.sizes
-    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= int(size) <= sizes[0]:
-        raise ValueError(f"size must be a number of candidate edges from 0 to {sizes[0]}, not {size!r}")
-    values, step = np.full(len(sizes), np.nan), int(sizes[0] - size)
-    values[step] = estimates.misfit(step) + offset
-    return Criterion("size", sizes, values, step)
+    chosen = given_size(estimates.walk.sizes, size)
+    chosen.values[chosen.step] = estimates.misfit(chosen.step) + offset
+    return chosen
 
 
 def by_folds(

@@ -28,7 +28,8 @@ class BisectorGraph(EmpiricalCovariance):
     keep, forbid : list of pairs, or boolean adjacency matrix
         Edges that the graph must have, and must not have.
     ridge : "auto", "evidence" or a number below 1
-        The shrinkage of the covariance on which the edges are ranked. "auto" is 2d / (n + 2d).
+        The shrinkage of the covariance on which the edges are ranked. "auto" is 2d / (n + 2d), or less
+        where the marginal likelihood shows strong correlations.
     screen : "auto", False or int
         The number of candidate edges. "auto" starts from 3d, or 300 if that is more, and doubles it while
         the chosen graph takes over 60% of them, up to 5,000 parameters.

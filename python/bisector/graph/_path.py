@@ -101,6 +101,8 @@ def _notes(sample: Sample, walk: Walk) -> list[str]:
             f"Of {walk.settings.n_eligible(walk.nodes):,} possible edges, a screen kept the "
             f"{walk.trace.steps:,} with the largest partial correlations."
         )
+    if walk.trace.error > walk.settings.tol:
+        notes.append(f"Rounding limits the path's accuracy to about {walk.trace.error:.1g} standard errors.")
     return notes
 
 

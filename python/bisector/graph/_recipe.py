@@ -24,7 +24,7 @@ def select_graph(
     """
     nodes = len(sample.labels)
     if settings.ridge == "auto":
-        settings = replace(settings, ridge=ranking_ridge(nodes, sample.n))
+        settings = replace(settings, ridge=ranking_ridge(sample.correlation, sample.n, runtime))
     count = max(FIRST_PER_NODE * nodes, LEAST_CANDIDATES, options.get("size") or 0)
     most = int(min(max(MOST_PARAMETERS - nodes, count), most_candidates(nodes, sample.n)))
     while True:

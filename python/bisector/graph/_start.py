@@ -67,25 +67,31 @@ def pseudo_rows(count: float, n: float) -> float:
     return max(count / (n + count), LEAST_RIDGE)
 
 
-def ranking_ridge(nodes: int, n: float) -> float:
-    """Heavier than what estimates best, since it steadies the order of the edges."""
-    return pseudo_rows(2 * nodes, n)
+def ranking_ridge(correlation: Floats, n: float, runtime: Runtime) -> float:
+    """Worth 2d rows, which steadies the order of the edges; less where that would blur strong correlations."""
+    return pseudo_rows(2 * _evidence_rows(correlation, n, len(correlation), runtime), n)
 
 
-def evidence_ridge(correlation: Floats, n: float) -> float:
-    """Maximises the marginal likelihood of an inverse Wishart prior whose mean is the diagonal."""
+def evidence_ridge(correlation: Floats, n: float, runtime: Runtime) -> float:
+    return pseudo_rows(_evidence_rows(correlation, n, 10 * min(n, 100 * len(correlation)), runtime), n)
+
+
+def _evidence_rows(correlation: Floats, n: float, most: float, runtime: Runtime) -> float:
+    """The strength of an inverse Wishart prior, with the diagonal as its mean, that best explains the data."""
     nodes = len(correlation)
-    scatter = n * np.linalg.eigvalsh(correlation).clip(0)
-    offsets = np.arange(2, nodes + 2)
 
     def evidence(rows: float) -> float:
-        gammas = sum(math.lgamma((rows + n + k) / 2) - math.lgamma((rows + k) / 2) for k in offsets.tolist())
-        freedom = rows + nodes + 1
-        return (
-            gammas + freedom / 2 * nodes * math.log(rows) - (freedom + n) / 2 * np.log(rows + scatter).sum()
+        gammas = sum(
+            math.lgamma((rows + n + k) / 2) - math.lgamma((rows + k) / 2) for k in range(2, nodes + 2)
         )
+        posterior = _core.Cholesky(n * correlation + rows * np.eye(nodes), runtime).log_determinant
+        freedom = rows + nodes + 1
+        return gammas + freedom / 2 * nodes * math.log(rows) - (freedom + n) / 2 * posterior
 
-    return pseudo_rows(float(max(np.geomspace(1, 10 * n, 60), key=evidence)), n)
+    rows, best = most, evidence(most)
+    while (fewer := rows / 1.4) >= max(1, LEAST_RIDGE * n) and (value := evidence(fewer)) > best:
+        rows, best = fewer, value
+    return rows
 
 
 def why_singular(correlation: Floats, n: float, labels: list[Any], runtime: Runtime) -> str | None:
@@ -119,7 +125,7 @@ def screened(correlation: Floats, n: float, edges: Ints, count: int, runtime: Ru
     """The edges with the largest partial correlations in a shrunk inverse, in their given order."""
     if count >= len(edges):
         return edges
-    precision = _core.Cholesky(shrunk(correlation, ranking_ridge(len(correlation), n)), runtime).inverse(
+    precision = _core.Cholesky(shrunk(correlation, ranking_ridge(correlation, n, runtime)), runtime).inverse(
         runtime
     )
     rows, cols = edges.T

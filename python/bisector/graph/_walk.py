@@ -114,8 +114,10 @@ def walk_graph(
     singular = _start.why_singular(correlation, n, labels, runtime)
     if not isinstance(settings.ridge, str):
         ridge = float(settings.ridge)
+    elif singular or settings.ridge == "evidence":
+        ridge = _start.evidence_ridge(correlation, n, runtime)
     else:
-        ridge = _start.evidence_ridge(correlation, n) if singular or settings.ridge == "evidence" else 0.0
+        ridge = 0.0
     edges = np.vstack(
         [settings.keep, _start.screened(correlation, n, settings.eligible(nodes), count, runtime)]
     )
