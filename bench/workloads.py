@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
 from scipy.special import expit
 
 # n, p, signals, correlation, signal-to-noise ratio
@@ -19,16 +22,23 @@ def regression(
     X = rng.standard_normal((p, n)).T
     for j in range(1, p):
         X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    return X, *_response(family, X, signals, snr, rng)
+
+
+def _response(
+    family: str, X: Any, signals: int, snr: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    n, p = X.shape
     beta = np.zeros(p)
     beta[rng.choice(p, signals, replace=False)] = rng.choice([-1, 1], signals) * rng.uniform(
         0.5, 1.5, signals
     )
     beta *= {"gaussian": np.sqrt(snr), "binomial": 1.5, "poisson": 0.7}[family] / np.std(X @ beta)
     if family == "gaussian":
-        return X, X @ beta + rng.standard_normal(n), beta
+        return X @ beta + rng.standard_normal(n), beta
     if family == "binomial":
-        return X, 1.0 * (rng.random(n) < expit(X @ beta - 0.5)), beta
-    return X, 1.0 * rng.poisson(np.exp(X @ beta)), beta
+        return 1.0 * (rng.random(n) < expit(X @ beta - 0.5)), beta
+    return 1.0 * rng.poisson(np.exp(X @ beta)), beta
 
 
 def twins(n: int = 200, p: int = 50, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -71,3 +81,29 @@ def survey(shape: tuple[int, ...], respondents: int, seed: int = 0) -> np.ndarra
 def rasch_beta(k: int, order: int) -> np.ndarray:
     """Coefficients for `bisector.design.rasch_poisson`, for order 1 or 2."""
     return np.r_[0.0, np.full(k, -0.3), np.full((order - 1) * k * (k - 1) // 2, -0.05)]
+
+
+def sparse_regression(
+    family: str, n: int, p: int, density: float = 0.01, signals: int = 30, seed: int = 0
+) -> tuple[Any, np.ndarray]:
+    """Return X in compressed columns, and y. The signal is as strong as in `regression`."""
+    rng = np.random.default_rng(seed)
+    rows = [np.flatnonzero(rng.random(n) < density).astype(np.int32) for _ in range(p)]
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    X = csc_array((rng.standard_normal(starts[-1]), np.concatenate(rows), starts), (n, p))
+    return X, _response(family, X, signals, 2.0, rng)[0]
+
+
+def claims(n: int = 200_000, seed: int = 0) -> pd.DataFrame:
+    """Counts of claims, with an exposure, eight factors and six numeric columns. Half of them matter."""
+    rng = np.random.default_rng(seed)
+    columns = {"exposure": rng.uniform(0.1, 1, n)}
+    score = np.full(n, -1.0)
+    for number, levels in enumerate([40, 12, 8, 6, 5, 4, 3, 2]):
+        codes = rng.choice(levels, n, p=rng.dirichlet(np.full(levels, 5.0)))
+        columns[f"f{number}"] = np.array([f"level {level}" for level in range(levels)])[codes]
+        score += (number % 2 == 0) * rng.normal(0, 0.2, levels)[codes]
+    for number in range(6):
+        columns[f"x{number}"] = rng.standard_normal(n)
+        score += (number % 2 == 0) * 0.15 * columns[f"x{number}"]
+    return pd.DataFrame(columns | {"claims": rng.poisson(columns["exposure"] * np.exp(score))})

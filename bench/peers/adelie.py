@@ -5,6 +5,7 @@ from typing import Any
 
 import adelie
 import numpy as np
+from scipy.sparse import csc_matrix
 
 PACKAGE = "adelie"
 
@@ -24,3 +25,11 @@ def path(
         return {"models": len(state.lmdas), "largest": state.betas[-1].count_nonzero()}
 
     return fit, report
+
+
+def sparse_path(
+    values: np.ndarray, rows: np.ndarray, starts: np.ndarray, y: np.ndarray, family: str, threads: int
+) -> tuple[Callable, Callable]:
+    """`path` on compressed columns."""
+    X = csc_matrix((values, rows.astype(np.int32), starts.astype(np.int32)), (len(y), len(starts) - 1))
+    return path(adelie.matrix.sparse(X, n_threads=threads), y, family, threads)

@@ -18,4 +18,9 @@ select <- function(X, y, training, family) {
     }))
   }
   list(fit = fit, report = function(fits) list(fits = fits))
+
+# The same on compressed columns, whose rows count from 0.
+sparse_path <- function(values, rows, starts, y, family) {
+  X <- Matrix::sparseMatrix(i = rows, p = starts, x = values, dims = c(length(y), length(starts) - 1), index1 = FALSE)
+  path(X, y, family)
 }
