@@ -57,13 +57,29 @@ void bind_model(py::module_& module) {
       .def(
           "change",
           [](const Model& model, const Vector& theta, const Indices& moved, const Matrix& moves,
-             const Indices& wanted, const py::object& runtime, bool divergence) {
+             const Indices& wanted, const py::object& runtime, bool divergence, bool single) {
+            const Precision precision = single ? Precision::kSingle : Precision::kDouble;
             const Objective objective = divergence ? Objective::kDivergence : Objective::kLoss;
-            Changes changes = run_released(
-                runtime, [&] { return point_at(model, theta)->change({objective, moved, moves, wanted}); });
+            Changes changes = run_released(runtime, [&] {
+              return point_at(model, theta)->change({objective, moved, moves, wanted, precision});
+            });
             return std::pair(std::move(changes.values), std::move(changes.gradients));
           },
-          "theta"_a, "moved"_a, "moves"_a, "wanted"_a, "runtime"_a, "divergence"_a = false);
+          "theta"_a, "moved"_a, "moves"_a, "wanted"_a, "runtime"_a, "divergence"_a = false,
+          "single"_a = false)
+      .def(
+          "contains",
+          [](const Model& model, const Vector& theta, const py::object& runtime) {
+            return run_released(runtime, [&] { return model.at(theta) != nullptr; });
+          },
+          "theta"_a, "runtime"_a)
+      .def(
+          "largest_shift",
+          [](const Model& model, const Vector& theta, const Indices& moved, const Vector& move,
+             const py::object& runtime) {
+            return run_released(runtime, [&] { return point_at(model, theta)->largest_shift(moved, move); });
+          },
+          "theta"_a, "moved"_a, "move"_a, "runtime"_a);
 
   py::class_<PenalisedModel, Model, py::smart_holder>(module, "PenalisedModel")
       .def(py::init([](std::shared_ptr<Model> base, Indices rows, Indices cols, Vector values) {

@@ -4,6 +4,7 @@ namespace bisector {
 
 void bind_linalg(py::module_& module);
 void bind_engine(py::module_& module);
+void bind_python_model(py::module_& module);
 void bind_designs(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_graph(py::module_& module);
@@ -16,6 +17,7 @@ void bind_optimal_design(py::module_& module);
 PYBIND11_MODULE(_core, module) {
   bisector::bind_linalg(module);
   bisector::bind_engine(module);
+  bisector::bind_python_model(module);
   bisector::bind_designs(module);
   bisector::bind_regression(module);
   bisector::bind_graph(module);
