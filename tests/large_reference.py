@@ -10,7 +10,11 @@ def problem(family, n=600, p=8):
     X = rng.normal(0.5, 1, (n, p)) * (rng.random((n, p)) < np.resize([1, 0.3, 0.1], p))
     X, offset = X.astype(np.float32).astype(float), rng.normal(0, 0.2, n)
     eta = X[:, :3] @ [0.5, -0.7, 0.8] + offset
-    draws = {"gaussian": rng.normal(eta), "binomial": rng.binomial(1, expit(eta)), "poisson": rng.poisson(np.exp(eta))}
+    draws = {
+        "gaussian": rng.normal(eta),
+        "binomial": rng.binomial(1, expit(eta)),
+        "poisson": rng.poisson(np.exp(eta)),
+    }
     return X, draws[family], {"sample_weight": rng.integers(0, 3, n), "offset": offset}
 
 

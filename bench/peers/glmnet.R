@@ -18,6 +18,7 @@ select <- function(X, y, training, family) {
     }))
   }
   list(fit = fit, report = function(fits) list(fits = fits))
+}
 
 # The same on compressed columns, whose rows count from 0.
 sparse_path <- function(values, rows, starts, y, family) {

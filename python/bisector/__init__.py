@@ -9,6 +9,7 @@ from bisector import families
 from bisector._core import ConvergenceError
 from bisector._saving import load
 from bisector.graph import GraphModel, GraphPath, graph_path
+from bisector.regression.gram import gram_path
 from bisector.regression.model import GlmModel
 from bisector.regression.path import GlmPath, glm_path
 from bisector.table import TableModel, TablePath, table_path
@@ -38,6 +39,7 @@ __all__ = [
     "TablePath",
     "families",
     "glm_path",
+    "gram_path",
     "graph_path",
     "load",
     "table_path",

@@ -26,7 +26,7 @@ from bisector.families import Family
 from bisector.regression.coding import ArrayCoding, Coding, FrameCoding, check_complete
 from bisector.regression.formula import ParsedFormula
 from bisector.regression.terms import Terms
-from bisector.storage import Storage, as_storage
+from bisector.storage import Storage, as_storage, is_dask
 
 _DROP_HINT = "; pass missing='drop' to leave out such rows"
 
@@ -48,6 +48,7 @@ class Dataset:
     source_rows: Ints  # where each row stood in the input
     n_source_rows: int
     n_missing: int = 0
+    made_up: bool = False  # the rows only stand in for sums of squares and products
 
     @property
     def n(self) -> float:
@@ -56,15 +57,19 @@ class Dataset:
     def offset_or_zeros(self) -> Floats:
         return np.zeros(len(self.y)) if self.offset is None else self.offset
 
+    def require_rows(self) -> None:
+        if self.made_up:
+            raise ValueError("this needs the rows, and a path from X'X has none")
+
     def subset(self, rows: Ints) -> Dataset:
+        self.require_rows()
         offset = None if self.offset is None else self.offset[rows]
         y, weights, source = self.y[rows], self.weights[rows], self.source_rows[rows]
         return replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
 
     def mean_deviance(self, intercept: Floats, coef: Floats) -> float:
-        used = np.flatnonzero(coef.any(axis=tuple(range(1, coef.ndim))))
-        eta = self.X.times(used, coef[used]) + intercept
-        return self.family.deviance(self.y, (eta.T + self.offset_or_zeros()).T, self.weights) / self.n
+        total = self.X.summed(_deviance, self.y, self.weights, self.offset_or_zeros())
+        return float(total(self.family, intercept, coef)) / self.n
 
     def fingerprint(self) -> Floats:
         return self.X.fingerprint()
@@ -77,6 +82,14 @@ class Dataset:
             values,
             [column if isinstance(self.coding, ArrayCoding) else self.coding.column_names[column]],
         )
+
+
+def _deviance(
+    X: Storage, y: Floats, weights: Floats, offset: Floats, family: Family, intercept: Floats, coef: Floats
+) -> float:
+    used = np.flatnonzero(coef.any(axis=tuple(range(1, coef.ndim))))
+    eta = X.times(used, coef[used]) + intercept
+    return family.deviance(y, (eta.T + offset).T, weights)
 
 
 def make_dataset(
@@ -102,6 +115,7 @@ def make_dataset(
         frame = frame if parsed is None else frame[parsed.inputs]
     if y is None:
         raise ValueError("y is needed, unless the formula has a left side")
+    y, sample_weight, offset = (v.compute() if is_dask(v) else v for v in (y, sample_weight, offset))
     table = as_storage(X) if frame is None else frame
     total = len(table)
     if total == 0:

@@ -155,8 +155,13 @@ class IterativeLikelihood(Likelihood):
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
         super().__init__(data, runtime)
         self.units = Units(self.matrix.centres, self.matrix.spreads, np.zeros(1))
-        self.model = _core.Glm(
-            self.matrix.design, data.family.kernel(), data.y, data.weights, data.offset_or_zeros()
+        family = data.family
+        self.model = self.matrix.model(
+            lambda design, *rows: _core.Glm(design, family.kernel(), *rows),
+            self.size,
+            data.y,
+            data.weights,
+            data.offset_or_zeros(),
         )
 
     def _penalised(self, penalty: Penalty | None) -> _core.Model:

@@ -96,6 +96,7 @@ class GlmModel(Savable):
         """The coded columns in `support`, the response, and those columns' names."""
         if self._data is None:
             raise ValueError("a model that was saved or pickled no longer has its training data")
+        self._data.require_rows()
         return (
             self._data.X.columns(self.support),
             self._data.y,

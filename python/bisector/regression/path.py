@@ -48,7 +48,7 @@ def glm_path(
 
     Parameters
     ----------
-    X : array, or pandas or polars frame
+    X : array, memory map, SciPy sparse matrix, Dask array, or pandas or polars frame
         A frame's text and categorical columns are factors, and each is one term.
     y : array or column name, optional
         The response, unless the formula has it.
@@ -82,9 +82,7 @@ def glm_path(
     -------
     GlmPath
     """
-    check_amount("ridge", ridge)
-    check_screen(screen)
-    options = Options(ridge, screen, check_tol(tol))
+    options = checked_options(ridge, screen, tol)
     data = make_dataset(
         X,
         y,
@@ -97,6 +95,16 @@ def glm_path(
         fit_intercept=fit_intercept,
         missing=missing,
     )
+    return path_of(data, options, n_threads, progress)
+
+
+def checked_options(ridge: float | str, screen: int | str | bool, tol: float) -> Options:
+    check_amount("ridge", ridge)
+    check_screen(screen)
+    return Options(ridge, screen, check_tol(tol))
+
+
+def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Progress) -> GlmPath:
     with running(n_threads, progress) as runtime:
         likelihood = make_likelihood(data, replace(runtime, progress=None))
         solution = solve_path(likelihood, options, runtime)

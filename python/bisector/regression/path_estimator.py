@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bisector._validation import Floats, as_frame
 from bisector.regression.model import GlmModel
+from bisector.storage import is_dask
 
 
 class PathEstimator(BaseEstimator):
@@ -25,6 +26,7 @@ class PathEstimator(BaseEstimator):
                 self,
                 X,
                 reset=reset,
+                skip_check_array=is_dask(X),
                 accept_sparse=["csc", "csr"],
                 ensure_all_finite=not reset,
                 ensure_min_samples=1 + reset,

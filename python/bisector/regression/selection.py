@@ -100,6 +100,7 @@ def _rerun(data: Dataset, rows: Ints, options: Options, threads: int) -> Refits:
 
 def dataset_folds(data: Dataset, cv: Any, groups: Any, random_state: Any) -> list[tuple[Ints, Ints]]:
     """A user's folds count the input's rows, some of which may have been left out since."""
+    data.require_rows()
     strata = data.family.strata(data.y)
     if isinstance(cv, int | np.integer) and groups is None:
         return make_folds(cv, len(data.y), strata, None, random_state)

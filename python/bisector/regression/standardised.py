@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.regression.dataset import Dataset
+from bisector.storage.remote import ChunkedDesign
 
 
 class Standardised:
@@ -30,6 +34,12 @@ class Standardised:
         self.constant: Ints = np.flatnonzero(constant)
         self.spreads = np.where(constant, 1.0, spreads)
         self.design = data.X.design(self.centres, self.spreads)
+
+    def model(self, build: Callable[..., _core.Model], size: int, *vectors: Floats) -> _core.Model:
+        """build(design, *vectors), for a model that is a sum over rows. Each Dask chunk builds one."""
+        if isinstance(self.design, ChunkedDesign):
+            return self.design.model(build, size, *vectors)
+        return build(self.design, *vectors)
 
     def gram(self, columns: Ints) -> Floats:
         return self.design.gram(columns, self.weights, self.runtime)

@@ -5,14 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from bisector.storage.base import Storage
+from bisector.storage.chunked import ChunkedStorage
 from bisector.storage.dense import DenseStorage
 from bisector.storage.sparse import SparseStorage
 
-__all__ = ["DenseStorage", "SparseStorage", "Storage", "as_storage"]
+__all__ = ["ChunkedStorage", "DenseStorage", "SparseStorage", "Storage", "as_storage", "is_dask"]
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "__dask_graph__")
 
 
 def as_storage(X: Any) -> Storage:
     """Any matrix of real numbers with at least one row. It is not yet checked to be finite."""
+    if is_dask(X):
+        return ChunkedStorage.of(X)
     if hasattr(X, "tocsc"):
         return SparseStorage.of(X)
     return DenseStorage.of(X)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
+
+if TYPE_CHECKING:
+    from bisector.storage.remote import ChunkedDesign
 
 
 class Storage(ABC):
@@ -52,7 +55,7 @@ class Storage(ABC):
         """Each column's weighted mean and variance, as the two columns of the result."""
 
     @abstractmethod
-    def design(self, centres: Floats, spreads: Floats) -> _core.Design:
+    def design(self, centres: Floats, spreads: Floats) -> _core.Design | ChunkedDesign:
         """Ones, and then the columns (x - centre) / spread."""
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
