@@ -47,7 +47,7 @@ def table_path(
         An array with one axis per factor; a frame with one row per respondent, or per cell with a column of
         counts; or the result of pandas' `value_counts` or `crosstab`.
     max_order : int, optional
-        The most factors in an interaction. The default is the saturated model if that has at most 1,024
+        The most factors in an interaction. The default is the saturated model if that has at most 1,000
         parameters, and otherwise the highest order that has, but at least 2.
     by : {"term", "parameter"}
         Whether whole interactions leave, or single parameters, as published.

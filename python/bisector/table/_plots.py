@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -78,7 +79,7 @@ def plot_mosaic(table: Table, fitted: Floats, factors: Any, ax: Axes | None) -> 
     ax.set(xlim=(-0.005, 1.005), ylim=(1.005, -0.005), xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     for depth, axis in enumerate(axes):
-        _label_side(ax, depth, table.names[axis], table.levels[axis], counts, low, high)
+        _label_side(ax, depth, table.names[axis], table.levels[axis], *_outermost(depth, counts, low, high))
     ax.figure.colorbar(tiles, ax=ax, label="Pearson residual", shrink=0.6, extend="both")
     return ax
 
@@ -111,17 +112,28 @@ def mosaic_tiles(counts: Floats) -> tuple[Floats, Floats]:
     return low, low + size
 
 
-def _label_side(
-    ax: Axes, depth: int, name: str, levels: Sequence[Any], counts: Floats, low: Floats, high: Floats
-) -> None:
-    """Names the levels of the tiles that touch the factor's side, leaving out labels that would overlap."""
-    side, edge = depth % 2, -1 if SIDES[depth] in ("bottom", "right") else 0
-    touching = tuple(slice(None) if axis % 2 == side else edge for axis in range(depth + 1))
+def _outermost(depth: int, counts: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+    """Along a factor's side: where its tiles start and end in the nearest strips that are not empty, and
+    their counts.
+    """
+    side = depth % 2
+    along, across = list(range(side, depth, 2)), list(range(1 - side, depth, 2))
+    shape = [math.prod(counts.shape[axis] for axis in axes) for axes in (along, across, [depth])]
+    order = [*along, *across, *range(depth, counts.ndim)]
+    inwards = -1 if SIDES[depth] in ("bottom", "right") else 1
     starts, ends, totals = (
-        values[touching].reshape(-1, counts[(0,) * (depth + 1)].size)
+        values.transpose(order).reshape(*shape, -1)[:, ::inwards]
         for values in (low[side], high[side], counts)
     )
-    starts, ends, totals = starts.min(axis=1), ends.max(axis=1), totals.sum(axis=1)
+    nearest = np.arange(shape[0]), totals.any(axis=(2, 3)).argmax(axis=1)
+    return starts[nearest].min(-1).ravel(), ends[nearest].max(-1).ravel(), totals[nearest].sum(-1).ravel()
+
+
+def _label_side(
+    ax: Axes, depth: int, name: str, levels: Sequence[Any], starts: Floats, ends: Floats, totals: Floats
+) -> None:
+    """Labels that would overlap are left out, the narrowest tiles' first."""
+    side = depth % 2
     centres, texts = (starts + ends) / 2, [_plotting.plain(level, 14) for level in levels]
     labels = [texts[i % len(texts)] for i in range(len(centres))]
     widths = np.array([0.03 if side else 0.014 * (len(label) + 1) for label in labels])

@@ -18,7 +18,7 @@ from bisector.table._coding import Coding, parameter_totals, subterms, used_leve
 from bisector.table._refit import TOO_UNEVEN
 from bisector.table._table import Table, Term
 
-FEASIBLE_PARAMETERS = 1024
+FEASIBLE_PARAMETERS = 1000
 MOST_PARAMETERS = 10_000
 # Pseudo-counts chosen from the data add at most this share of the total.
 PSEUDO_SHARE = 0.02
