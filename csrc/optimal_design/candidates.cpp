@@ -4,31 +4,16 @@
 
 namespace bisector::optimal_design {
 
-namespace {
-
-// Replaces each entry by the sum over its subsets. Halving first keeps the work in the cache.
-void sum_over_subsets(VectorRef values) {
-  const Index half = values.size() / 2;
-  if (half <= 4) {
-    for (Index bit = 1; bit <= half; bit *= 2) {
-      for (Index x = bit; x < values.size(); x = (x + 1) | bit) values[x] += values[x ^ bit];
-    }
-    return;
-  }
-  sum_over_subsets(values.head(half));
-  sum_over_subsets(values.tail(half));
-  values.tail(half) += values.head(half);
-}
-
-}  // namespace
-
 SubsetCandidates::SubsetCandidates(int rules, Indices terms, const Vector& beta)
-    : size_(Index(1) << rules), terms_(std::move(terms)), levels_(sum_over_terms(beta)) {}
+    : size_(Index(1) << rules),
+      sums_(Indices(rules, 2)),
+      terms_(std::move(terms)),
+      levels_(sum_over_terms(beta)) {}
 
 Vector SubsetCandidates::sum_over_terms(const Vector& per_term) const {
   Vector sums = Vector::Zero(size_);
   sums(terms_) = per_term;
-  sum_over_subsets(sums);
+  sums_.over_subsets(sums);
   return sums;
 }
 
@@ -55,7 +40,7 @@ std::optional<NormEstimates> SubsetCandidates::estimate_norms(const Matrix& tran
     for (Index b = 0; b < p; ++b) {
       for (Index a = 0; a < p; ++a) norms.value[terms_[a] | terms_[b]] += form(a, b);
     }
-    sum_over_subsets(norms.value);
+    sums_.over_subsets(norms.value);
   });
   return norms;
 }

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "linalg/types.hpp"
+#include "linalg/subset_sums.hpp"
 
 namespace bisector::optimal_design {
 
@@ -54,6 +54,7 @@ class SubsetCandidates : public Candidates {
   Vector sum_over_terms(const Vector& per_term) const;
 
   Index size_;
+  SubsetSums sums_;
   Indices terms_;
   Vector levels_;
 };
