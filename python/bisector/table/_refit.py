@@ -74,7 +74,10 @@ def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: R
 
 def maximum_likelihood(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Estimate:
     """The MLE, or else its limit, which is the MLE on the cells whose fitted counts stay positive."""
-    estimate, escape = _fit(coding, counts, coding.possible, coordinates, runtime)
+    saturated = len(coordinates) == len(counts)
+    estimate, escape = _fit(
+        coding, counts, counts > 0 if saturated else coding.possible, coordinates, runtime
+    )
     if escape is not None:
         support = positive_cells(coding, counts, coordinates, runtime)
         estimate, escape = _fit(coding, counts, support, coordinates, runtime)
