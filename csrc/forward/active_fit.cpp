@@ -11,11 +11,10 @@ constexpr Index kPanel = 64;          // columns of V that stay in the cache bet
 
 }  // namespace
 
-ActiveFit::ActiveFit(const Groups& groups, const Matrix& correlations, Index most)
+ActiveFit::ActiveFit(Groups& groups, const Matrix& correlations, Index most)
     : groups_(groups),
       correlations_(correlations),
       most_(most),
-      basis_(large_matrix(most, most)),
       coefficients_(most, correlations.cols()),
       slopes_(Matrix::Zero(correlations.rows(), correlations.cols())) {}
 
@@ -46,6 +45,12 @@ std::optional<Vector> ActiveFit::add(Index column) {
   const Vector products = groups_.products(columns_, column), explained = solve(products);
   const double pivot = 1 - products.dot(explained);
   if (is_full() || pivot <= kDependent * (1 + explained.squaredNorm())) return explained;
+  if (place == basis_.cols()) {
+    const Index room = std::min(most_, std::max<Index>(2 * place, 1000));
+    Matrix larger = large_matrix(room, room);
+    larger.topLeftCorner(place, place) = basis_;
+    basis_ = std::move(larger);
+  }
   columns_.push_back(column);
   basis_.row(place).head(place).setZero();
   auto added = basis_.col(place).head(size());
@@ -67,7 +72,9 @@ void ActiveFit::remove(Index place) {
     std::copy(column + place + 1, column + i + 2, column + place);
     column[i + 1] = 0;
   }
-  coefficients_.topRows(size()).noalias() -= basis_.col(last).head(size()) * loadings(last);
+  // Its loadings are read from D, since any trace of the row that was left behind would unbalance the rest.
+  const Eigen::RowVectorXd along = coefficients_.row(place) / basis_(place, last);
+  coefficients_.topRows(size()).noalias() -= basis_.col(last).head(size()) * along;
   coefficients_.middleRows(place, last - place) = coefficients_.middleRows(place + 1, last - place).eval();
   columns_.erase(columns_.begin() + place);
   in_slopes_ = -1;

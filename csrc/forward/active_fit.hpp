@@ -13,7 +13,7 @@ namespace bisector::forward {
 class ActiveFit {
  public:
   // `correlations` is Q'R, which the caller keeps up to date. No more than `most` columns are independent.
-  ActiveFit(const Groups& groups, const Matrix& correlations, Index most);
+  ActiveFit(Groups& groups, const Matrix& correlations, Index most);
 
   const Indices& columns() const { return columns_; }
   Index size() const { return length(columns_); }
@@ -34,7 +34,7 @@ class ActiveFit {
   // v' Q_A'R, for a column v of V.
   Eigen::RowVectorXd loadings(Index place) const;
 
-  const Groups& groups_;
+  Groups& groups_;
   const Matrix& correlations_;
   const Index most_;
   Indices columns_;

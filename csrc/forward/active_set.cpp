@@ -2,8 +2,8 @@
 
 namespace bisector::forward {
 
-ActiveSet::ActiveSet(const Groups& groups, const Matrix& correlations, const Matrix& coefficients,
-                     Method method, Index most_rank, double noise)
+ActiveSet::ActiveSet(Groups& groups, const Matrix& correlations, const Matrix& coefficients, Method method,
+                     Index most_rank, double noise)
     : groups_(groups),
       correlations_(correlations),
       coefficients_(coefficients),

@@ -12,7 +12,7 @@ enum class Method { kLeastAngle, kLasso, kStagewise };
 class ActiveSet {
  public:
   // The caller keeps Q'R and the coefficients up to date. Correlations up to `noise` count as 0.
-  ActiveSet(const Groups& groups, const Matrix& correlations, const Matrix& coefficients, Method method,
+  ActiveSet(Groups& groups, const Matrix& correlations, const Matrix& coefficients, Method method,
             Index most_rank, double noise);
 
   // Takes in those of the groups at the common level that can move. Others may have to leave for them.
@@ -32,7 +32,7 @@ class ActiveSet {
   void restore_signs(Vector feasible);
   double sign(Index column) const { return correlations_(column, 0) > 0 ? 1 : -1; }
 
-  const Groups& groups_;
+  Groups& groups_;
   const Matrix &correlations_, &coefficients_;
   const Method method_;
   const double noise_;

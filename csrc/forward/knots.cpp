@@ -44,12 +44,7 @@ void complete(Path& path, const Groups& groups) {
       if ((block.array() == 0).all()) return;
       knot.groups += 1, knot.freedom += 1;
       if (!scalar) knot.freedom += (block.size() - 1) * travelled[step][place] / travelled.back()[place];
-      const Matrix& transform = groups.transform(path.order[place]);
-      if (size == 1) {
-        block *= transform(0, 0);
-      } else {
-        block = transform * block;
-      }
+      groups.transform(path.order[place], block);
     });
   });
 }

@@ -21,7 +21,7 @@ struct Step {
 
 class Tracer {
  public:
-  Tracer(const Groups& groups, Matrix correlations, const Options& options)
+  Tracer(Groups& groups, Matrix correlations, const Options& options)
       : groups_(groups),
         options_(options),
         scalar_(correlations.size() == groups.count()),
@@ -156,7 +156,7 @@ class Tracer {
     knot.coefficients = coefficients_(stored_, Eigen::all);
   }
 
-  const Groups& groups_;
+  Groups& groups_;
   const Options options_;
   const bool scalar_;
   Matrix correlations_, coefficients_;
@@ -170,7 +170,7 @@ class Tracer {
 
 }  // namespace
 
-Path trace(const Groups& groups, Matrix cross, const Options& options) {
+Path trace(Groups& groups, Matrix cross, const Options& options) {
   if (cross.rows() != groups.columns() || (options.most_rank < 1 && groups.count() > 0)) {
     throw std::invalid_argument("X'Y needs one row per column, and the rank must be positive");
   }

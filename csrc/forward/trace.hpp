@@ -17,6 +17,6 @@ struct Options {
 };
 
 // `cross` is X'Y.
-Path trace(const Groups& groups, Matrix cross, const Options& options);
+Path trace(Groups& groups, Matrix cross, const Options& options);
 
 }  // namespace bisector::forward

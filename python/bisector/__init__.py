@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bisector import families
 from bisector._core import ConvergenceError
 from bisector._saving import load
+from bisector.forward import LarsModel, LarsPath, lars_path
 from bisector.graph import GraphModel, GraphPath, graph_path
 from bisector.regression.gram import gram_path
 from bisector.regression.model import GlmModel
@@ -15,6 +16,7 @@ from bisector.regression.path import GlmPath, glm_path
 from bisector.table import TableModel, TablePath, table_path
 
 if TYPE_CHECKING:
+    from bisector.forward._estimator import GroupLars
     from bisector.graph._estimator import BisectorGraph
     from bisector.regression.estimators import BisectorClassifier, BisectorRegressor
 
@@ -23,6 +25,7 @@ _LAZY = {
     "BisectorClassifier": "bisector.regression.estimators",
     "BisectorGraph": "bisector.graph._estimator",
     "BisectorRegressor": "bisector.regression.estimators",
+    "GroupLars": "bisector.forward._estimator",
 }
 _LAZY_MODULES = ("design", "geometry")
 
@@ -35,12 +38,16 @@ __all__ = [
     "GlmPath",
     "GraphModel",
     "GraphPath",
+    "GroupLars",
+    "LarsModel",
+    "LarsPath",
     "TableModel",
     "TablePath",
     "families",
     "glm_path",
     "gram_path",
     "graph_path",
+    "lars_path",
     "load",
     "table_path",
 ]

@@ -21,11 +21,12 @@ class Text(str):
         return str(self)
 
 
-def text_table(columns: dict[str, list[str]], most: int | None = None) -> str:
-    """Aligned text. Numbers go right. Past `most` rows, the early middle is left out."""
+def text_table(columns: dict[str, list[str]], most: int | None = None, keep_start: bool = False) -> str:
+    """Aligned text. Numbers go right. Past `most` rows, the early middle is left out, or the late."""
     rows = [list(columns), *map(list, zip(*columns.values(), strict=True))]
     if most is not None and len(rows) > most + 2:
-        rows = [*rows[:3], ["..."] * len(columns), *rows[2 - most :]]
+        head = most - 2 if keep_start else 2
+        rows = [*rows[: head + 1], ["..."] * len(columns), *rows[head - most :]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     numeric = [
         all(cell.lstrip("<-")[:1] in "0123456789" or cell in ("inf", "nan") for cell in cells)

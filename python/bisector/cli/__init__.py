@@ -22,6 +22,7 @@ COMMANDS = {
     "table": "select a log-linear model for a contingency table",
     "predict": "predict new rows from a saved regression model",
     "graph": "select the edges of a Gaussian graph",
+    "lars": "select terms by least angle regression, the lasso or their grouped forms",
     "design": "plan an experiment, and write its run sheet as CSV",
 }
 

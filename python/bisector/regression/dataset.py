@@ -74,6 +74,10 @@ class Dataset:
     def fingerprint(self) -> Floats:
         return self.X.fingerprint()
 
+    def check_unchanged(self, fingerprint: Floats) -> None:
+        if not np.array_equal(self.fingerprint(), fingerprint):
+            raise ValueError("X has been changed in place since the path was computed; pass a copy of it")
+
     def check_column(self, column: int) -> None:
         values = np.zeros((self.n_source_rows, 1))
         values[self.source_rows] = self.X.columns(np.array([column]))
@@ -125,7 +129,7 @@ def make_dataset(
     given = [
         response,
         shift,
-        None if np.ndim(sample_weight) == 0 else as_vector("sample_weight", sample_weight, total),
+        None if isinstance(sample_weight, Real | None) else as_vector("sample_weight", sample_weight, total),
     ]
     complete = _complete_rows(table, given) if missing == "drop" else np.ones(total, bool)
     weights = as_weights(

@@ -143,8 +143,7 @@ class _Source:
         return self.__dict__ | {"_likelihood": None}
 
     def likelihood(self) -> Likelihood:
-        if not np.array_equal(self.data.fingerprint(), self.fingerprint):
-            raise ValueError("X has been changed in place since the path was computed; pass a copy of it")
+        self.data.check_unchanged(self.fingerprint)
         runtime = Runtime.quiet(self.n_threads)
         if self._likelihood is None or self._likelihood.runtime != runtime:
             self._likelihood = make_likelihood(self.data, runtime)

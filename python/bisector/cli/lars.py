@@ -1,0 +1,99 @@
+"""bisector lars: the forward path of a linear regression, and the model selected from it."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import bisector
+from bisector.cli.glm import selected_section
+from bisector.cli.names import match_column, match_columns
+from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
+from bisector.cli.result import Result, Section
+from bisector.forward._choose import CRITERIA
+from bisector.forward._path import METHODS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--response", action="append", required=True, metavar="A,B", help="one or more columns to explain"
+    )
+    parser.add_argument("--method", choices=METHODS, default="lar", help="(default: lar)")
+    parser.add_argument(
+        "--group", action="append", default=[], metavar="A,B", help="columns that enter together; may repeat"
+    )
+    parser.add_argument(
+        "--norm", choices=["1", "2", "inf"], default="2", help="combines the responses (default: 2)"
+    )
+    parser.add_argument("--scale-responses", action="store_true", help="for responses in different units")
+    parser.add_argument("--weights", metavar="NAME", help="a column of repeat counts")
+    parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
+    parser.add_argument("--max-steps", type=int, metavar="N", help="stop the path after N steps")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--criterion", type=str.lower, choices=CRITERIA, help="(default: bic, or cv if the rows are too few)"
+    )
+    choice.add_argument("--size", type=int, metavar="N", help="take the first model with N terms")
+    parser.add_argument("--sigma2", type=float, help="the error variance, if it is known")
+    parser.add_argument("--no-refit", action="store_true", help="keep the path's shrunken estimates")
+    parser.add_argument(
+        "--save", type=Path, metavar="MODEL.json", help="save the model, for bisector predict"
+    )
+    add_data_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> Result:
+    frame = read_data(arguments, needed=[*arguments.response, *arguments.group, arguments.weights])
+    responses = match_columns(arguments.response, frame, "--response")
+    weights = [] if arguments.weights is None else [match_column(arguments.weights, frame, "--weights")]
+    X = frame.drop(columns=responses + weights)
+    refuse_identifiers(X)
+    if not arguments.drop_missing:
+        refuse_missing(frame)
+    path = bisector.lars_path(
+        X,
+        frame[responses],
+        method=arguments.method,
+        groups=_groups(X, arguments.group),
+        norm=float(arguments.norm),
+        sample_weight=frame[weights[0]] if weights else None,
+        scale_responses=arguments.scale_responses,
+        max_steps=arguments.max_steps,
+        missing="drop" if arguments.drop_missing else "error",
+        n_threads=arguments.threads,
+        progress=arguments.progress,
+    )
+    model = path.select(
+        arguments.criterion or ("cv" if path.sigma2 is None and arguments.sigma2 is None else "bic"),
+        not arguments.no_refit,
+        size=arguments.size,
+        sigma2=arguments.sigma2,
+        progress=arguments.progress,
+    )
+    if arguments.save:
+        model.save(arguments.save)
+    given: dict[str, Any] = {"Responses": responses, "Method": path._title(), "Rows read": len(frame)}
+    selected = selected_section(model, path.notes)
+    return Result(
+        "Forward regression",
+        [
+            Section("Problem", given | ({"Weights": weights[0]} if weights else {}), path.notes),
+            Section("Path", table=path.to_frame(), figures={"The coefficients along the path": path.plot}),
+            replace(selected, facts={**selected.facts, "Degrees of freedom": model.df}),
+        ],
+    )
+
+
+def _groups(X: pd.DataFrame, values: list[str]) -> list[str] | None:
+    """One label per column: its own name, or the names in its group."""
+    labels: dict[str, str] = {}
+    for value in values:
+        members = match_columns([value], X, "--group")
+        if again := [name for name in members if name in labels]:
+            raise ValueError(f"--group: {again[0]!r} is in two groups")
+        labels |= dict.fromkeys(members, ", ".join(members))
+    return [labels.get(name, name) for name in X] if labels else None

@@ -1,0 +1,174 @@
+"""Choosing one knot of a forward path, and finishing its model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from bisector._resampling import map_resamples
+from bisector._runtime import Progress, Runtime
+from bisector._selection import (
+    CLASSICAL,
+    TITLES,
+    Criterion,
+    best_of,
+    choose_by_folds,
+    penalties,
+    sizes_to_try,
+)
+from bisector._validation import Floats, Ints, check_choice
+from bisector.families import Gaussian
+from bisector.forward._knots import Knots, Options, trace
+from bisector.forward._model import LarsModel
+from bisector.forward._problem import Problem
+from bisector.regression.selection import dataset_folds
+
+CRITERIA = ("cp", *CLASSICAL, "cv")
+_SHRUNKEN = "These are the path's shrunken estimates, with the standard errors of a least-squares fit."
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of LarsPath.select."""
+
+    criterion: str
+    refit: bool
+    size: int | None
+    sigma2: float | None
+    gamma: float
+    cv: Any
+    cv_groups: Any
+    one_standard_error: bool
+    random_state: Any
+    n_jobs: int | None
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        if self.size is None:
+            check_choice("criterion", self.criterion, CRITERIA)
+        check_choice("refit", self.refit, (True, False))
+        if self.sigma2 is not None and not (isinstance(self.sigma2, Real) and 0 < self.sigma2 < np.inf):
+            raise ValueError(f"sigma2 must be positive and finite, not {self.sigma2!r}")
+
+
+def choose(problem: Problem, knots: Knots, options: Options, request: Request) -> Criterion:
+    if request.size is not None:
+        return _given_size(knots, request.size)
+    if request.criterion == "cv":
+        return _cross_validate(problem, knots, options, request)
+    name, variance, count = request.criterion, request.sigma2 or knots.error_variance, len(problem.scales)
+    if variance is None:
+        raise ValueError(
+            f"{TITLES[name]} needs the error variance, but no least-squares fit of all the columns leaves "
+            "degrees of freedom to estimate it; use the criterion 'cv', or give sigma2"
+        )
+    n = problem.data.n * count
+    if name == "cp":
+        return best_of(name, knots.sizes, knots.squares / variance - n + 2 * knots.freedom)
+    variances = knots.squares / n if request.sigma2 is None else variance
+    misfit = n * np.log(2 * np.pi * variances) + knots.squares / variances
+    parameters: Any = knots.freedom + (request.sigma2 is None)
+    penalty = penalties(name, parameters, n, knots.sizes, len(knots.terms.present()), request.gamma)
+    return best_of(name, knots.sizes, misfit + penalty)
+
+
+def _first_with(knots: Knots, sizes: Any) -> Any:
+    """The first step with at least so many terms, or else the last."""
+    return np.minimum(np.searchsorted(np.maximum.accumulate(knots.sizes), sizes), knots.steps)
+
+
+def _given_size(knots: Knots, size: Any) -> Criterion:
+    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= int(size) <= knots.sizes.max():
+        raise ValueError(f"size must be a number of terms from 0 to {knots.sizes.max()}, not {size!r}")
+    return Criterion("size", knots.sizes, knots.squares, int(_first_with(knots, size)))
+
+
+def _refits(problem: Problem, knots: Knots, steps: Ints) -> Iterator[tuple[Ints, Floats]]:
+    gram, cross = problem.matrix.gram(knots.columns + 1), problem.cross(knots.columns)
+    for step in steps:
+        used = knots.support(step)
+        yield (
+            knots.columns[used],
+            problem.factor(gram[np.ix_(used, used)]).solve(cross[used], problem.runtime),
+        )
+
+
+def _cross_validate(problem: Problem, knots: Knots, options: Options, request: Request) -> Criterion:
+    """A fold's refits are matched by size, and its shrunken estimates by their correlation per row."""
+    data, tried = problem.data, sizes_to_try(knots.steps)
+
+    def score(fold: tuple[Ints, Ints], threads: int) -> Floats:
+        inner, held_out = (
+            Problem(data.subset(rows), options.scale_responses, Runtime(threads)) for rows in fold
+        )
+        path = trace(inner, options, inner.runtime)
+        if request.refit:
+            fits = _refits(inner, path, _first_with(path, knots.sizes[tried]))
+        else:
+            levels = knots.levels[tried] * np.sqrt(inner.data.n / data.n)
+            fits = map(path.at, np.interp(-levels, -path.levels, np.arange(path.steps + 1)))
+        squares = [problem.pooled(held_out.squares(*inner.coefficients(*fit))) for fit in fits]
+        return np.array(squares) / held_out.data.n
+
+    folds = dataset_folds(data, request.cv, request.cv_groups, request.random_state)
+    losses = map_resamples(score, folds, "fold", request.n_jobs, problem.runtime.threads, request.progress)
+    weights = np.array([data.weights[test].sum() for _, test in folds])
+    # Losses are compared in units of the responses' variance, so that no scale makes them seem tied.
+    scale = problem.unit**2
+    found = choose_by_folds(np.array(losses) / scale, weights, tried, request.one_standard_error)
+    curves = np.full((2, knots.steps + 1), np.nan)
+    curves[:, tried] = scale * np.array([found.values, found.standard_errors])
+    return Criterion("cv", knots.sizes, curves[0], int(tried[found.step]), curves[1])
+
+
+def finish(problem: Problem, knots: Knots, criterion: Criterion, refit: bool, notes: list[str]) -> LarsModel:
+    data, step, count = problem.data, criterion.step, len(problem.scales)
+    used = knots.support(step)
+    used = used[np.argsort(knots.columns[used])]
+    support = knots.columns[used]
+    factor = problem.factor(problem.matrix.gram(support + 1))
+    values = factor.solve(problem.cross(support), problem.runtime) if refit else knots.values[step][used]
+    intercept, coef = problem.coefficients(support, values)
+    squares = problem.squares(intercept, coef)
+    null_squares = problem.squares(problem.units.y_centre, np.zeros_like(coef))
+    parameters = len(support) - len(factor.dependent) + data.intercept
+    dispersion = squares.mean() / (data.n - parameters) if data.n > parameters else np.nan
+    family, y = Gaussian(), data.y if count > 1 else data.y[:, 0]
+    return LarsModel(
+        family=family,
+        coding=data.coding,
+        terms=[knots.terms.labels[term] for term in np.unique(knots.terms.of_column[support])],
+        coef=coef,
+        intercept=intercept[()],
+        support=support,
+        covariance=dispersion * _unit_covariance(problem, support, factor.inverse(problem.runtime)),
+        has_intercept=data.intercept,
+        has_offset=False,
+        deviance=float(squares.sum()),
+        null_deviance=float(null_squares.sum()),
+        log_likelihood=sum(family.log_likelihood(y, data.weights, part) for part in squares),
+        dispersion=float(dispersion),
+        n_samples=data.n,
+        n_parameters=parameters * count,
+        ridge=0.0,
+        criterion=criterion,
+        classes=data.classes,
+        notes=notes + [_SHRUNKEN] * (not refit),
+        df=float(knots.freedom[step]),
+        deviances=squares,
+        null_deviances=null_squares,
+        _data=replace(data, y=y, family=family),
+    )
+
+
+def _unit_covariance(problem: Problem, support: Ints, inverse: Floats) -> Floats:
+    """Of one response's intercept and coefficients, at dispersion 1."""
+    first = int(not problem.data.intercept)
+    standardised = np.pad(inverse, (1, 0))
+    standardised[0, 0] = 1 / problem.data.n
+    units = replace(problem.units, y_centre=np.zeros(1))
+    return units.covariance(standardised[first:, first:], np.append(0, support + 1)[first:])
