@@ -28,11 +28,11 @@ def peak_memory(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> M
 def _measure(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...]) -> Memory:
     call = prepare(*arguments)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
-    before = _peak()
+    before = peak_so_far()
     call()
-    return Memory(_peak(), _peak() - before)
+    return Memory(peak_so_far(), peak_so_far() - before)
 
 
-def _peak() -> float:
+def peak_so_far() -> float:
     (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kibibytes) * 1024 / 1e6

@@ -2,6 +2,7 @@
 
 SUITES = [
     "glm",
+    "big",
     "table",
     "design",
 ]

@@ -8,7 +8,8 @@ namespace bisector {
 
 namespace {
 
-constexpr Index kRemembered = 6, kTileRows = 4096, kPrivateGram = 400, kLookAhead = 8;
+constexpr Index kRemembered = 3, kTileRows = 4096, kPrivateGram = 400, kLookAhead = 6;
+constexpr Index kGramTile = 16384;
 
 struct Entry {
   std::int32_t row, place;
@@ -48,11 +49,12 @@ class SparseDesign::SparseColumns : public Columns {
     dense.bottomRows(dense_->size() - unselected_) = coefficients(chosen_.dense_places, Eigen::all);
     dense.row(0) -= chosen_.shifts.transpose().lazyProduct(coefficients);
     dense_->times(first, dense, out, precision);
-    for (Index k = 0; k < out.cols(); ++k) {
-      const double* factors = coefficients.col(k).data();
-      double* sums = out.col(k).data();
-      for_entries(first, out.rows(), [&](Entry e) { sums[e.row - first] += e.value * factors[e.place]; });
+    if (chosen_.starts.empty()) return;
+    if (out.cols() == 1 && chosen_.starts.back() > 4 * design_.rows()) {
+      for (Index i = 0; i < out.rows(); ++i) out(i, 0) += row_times(first + i, coefficients.data());
+      return;
     }
+    scatter(first, out.rows(), coefficients, out, [=](Entry e) { return std::pair(e.place, e.row - first); });
   }
 
   void add_transposed_times(Index first, const ConstMatrixRef& values, MatrixRef out,
@@ -85,17 +87,35 @@ class SparseDesign::SparseColumns : public Columns {
   }
 
  private:
-  template <class Visit>
-  void for_entries(Index first, Index count, Visit visit) const {
-    if (!chosen_.starts.empty()) std::for_each(chosen_.entries(first), chosen_.entries(first + count), visit);
+  double row_times(Index row, const double* factors) const {
+    double sum = 0;
+    for (const Entry *e = chosen_.entries(row), *end = chosen_.entries(row + 1); e < end; ++e) {
+      sum += e->value * factors[e->place];
+    }
+    return sum;
+  }
+
+  // out.row(to) += value * in.row(from) for these rows' entries, where ends(entry) is (from, to).
+  template <class Ends>
+  void scatter(Index first, Index count, const ConstMatrixRef& in, MatrixRef out, Ends ends) const {
+    const auto add_columns = [&](Index k, auto width) {
+      const double* source = in.col(k).data();
+      double* target = out.col(k).data();
+      const Index in_stride = in.outerStride(), out_stride = out.outerStride();
+      std::for_each(chosen_.entries(first), chosen_.entries(first + count), [&](Entry entry) {
+        const auto [from, to] = ends(entry);
+        for (Index j = 0; j < width; ++j)
+          target[to + j * out_stride] += entry.value * source[from + j * in_stride];
+      });
+    };
+    Index k = 0;  // a few columns at once keep one sum from waiting for the last
+    for (; k + 4 <= out.cols(); k += 4) add_columns(k, std::integral_constant<Index, 4>());
+    for (; k < out.cols(); ++k) add_columns(k, std::integral_constant<Index, 1>());
   }
 
   void add_sparse_products(Index first, const ConstMatrixRef& values, MatrixRef out) const {
-    for (Index k = 0; k < out.cols(); ++k) {
-      const double* factors = values.col(k).data();
-      double* sums = out.col(k).data();
-      for_entries(first, values.rows(), [&](Entry e) { sums[e.place] += e.value * factors[e.row - first]; });
-    }
+    if (chosen_.starts.empty()) return;
+    scatter(first, values.rows(), values, out, [=](Entry e) { return std::pair(e.row - first, e.place); });
   }
 
   Matrix against_dense(const ConstVectorRef& weights) const {
@@ -126,30 +146,39 @@ class SparseDesign::SparseColumns : public Columns {
     });
   }
 
-  // A large result does not fit in the cache, so each of its columns is finished in turn.
+  // A large result does not fit in the cache. So a tile of rows stays there, and serves each column in turn.
   Matrix gram_by_columns(const ConstVectorRef& weights) const {
     Matrix result = large_matrix(size(), size());
-    const SparseMatrix& x = design_.x_;
-    parallel_for(size(), [&](Index place) {
-      result.col(place).setZero();
-      const Index j = chosen_.columns[place] - 1;
-      if (design_.in_dense_[j + 1] >= 0) return;
-      double* column = result.col(place).data();
-      const Index last = x.starts[j + 1] - 1, lines = 1 + (size() - place) * 6 / size();
-      for (Index i = x.starts[j]; i <= last; ++i) {
-        const Index far = x.row_of[std::min(i + 2 * kLookAhead, last)], row = x.row_of[i];
-        __builtin_prefetch(&chosen_.starts[far]), __builtin_prefetch(weights.data() + far);
-        const Entry* ahead = chosen_.entries(x.row_of[std::min(i + kLookAhead, last)] + 1);
-        for (Index line = 0; line < lines; ++line) __builtin_prefetch(ahead - 1 - 4 * line);
-        const double factor = weights[row] * x.values[i] / design_.spreads_[j];
-        const Entry* entry = chosen_.entries(row + 1);
-        do {
-          --entry;
-          column[entry->place] += factor * entry->value;
-        } while (entry->place != place);
-      }
-    });
+    parallel_runs(size(), 64, [&](Index first, Index count) { result.middleCols(first, count).setZero(); });
+    const Indices& places = chosen_.sparse_places;
+    Indices next;
+    for (Index place : places) next.push_back(design_.x_.starts[chosen_.columns[place] - 1]);
+    for (Index top = 0; top < weights.size(); top += kGramTile) {
+      parallel_runs(length(places), 32, [&](Index first, Index count) {
+        for (Index i = first; i < first + count; ++i) {
+          add_to_column(places[i], next[i], top + kGramTile, weights.data(), result.col(places[i]).data());
+        }
+      });
+    }
     return result;
+  }
+
+  // Takes the column's entries from `next` on, up to a row.
+  void add_to_column(Index place, Index& next, Index end_row, const double* weights, double* column) const {
+    const SparseMatrix& x = design_.x_;
+    const Index j = chosen_.columns[place] - 1, last = x.starts[j + 1] - 1;
+    const double scale = 1 / design_.spreads_[j];
+    for (Index i = place; i < size(); i += 8) __builtin_prefetch(column + i, 1, 2);
+    for (; next <= last && x.row_of[next] < end_row; ++next) {
+      const Entry* ahead = chosen_.entries(x.row_of[std::min(next + kLookAhead, last)] + 1);
+      for (Index line = 0; line < 4; ++line) __builtin_prefetch(ahead - 1 - 4 * line, 0, 2);
+      const double factor = weights[x.row_of[next]] * x.values[next] * scale;
+      const Entry* entry = chosen_.entries(x.row_of[next] + 1);
+      do {
+        --entry;
+        column[entry->place] += factor * entry->value;
+      } while (entry->place != place);
+    }
   }
 
   const SparseDesign& design_;
@@ -170,7 +199,7 @@ SparseDesign::SparseDesign(const SparseMatrix& x, const Vector& centres, const V
   for (Index i = 0; i < length(replaced); ++i) in_dense_.at(replaced[i] + 1) = i + 1;
 }
 
-std::shared_ptr<const SparseDesign::Selection> SparseDesign::gather(const Indices& columns) const {
+std::shared_ptr<SparseDesign::Selection> SparseDesign::gather(const Indices& columns, Matrix spare) const {
   auto chosen = std::make_shared<Selection>();
   chosen->columns = columns, chosen->shifts = Vector::Zero(length(columns));
   for (Index place = 0; place < length(columns); ++place) {
@@ -201,22 +230,29 @@ std::shared_ptr<const SparseDesign::Selection> SparseDesign::gather(const Indice
   starts.resize(x_.rows + 2);
   for_entries([&](Entry entry) { ++starts[entry.row + 2]; });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  chosen->storage = large_matrix(sizeof(Entry) / sizeof(double), starts.back());
+  if (spare.cols() < starts.back()) spare = large_matrix(sizeof(Entry) / sizeof(double), starts.back());
+  chosen->storage = std::move(spare);
   Entry* entries = reinterpret_cast<Entry*>(chosen->storage.data());
   for_entries([&](Entry entry) { entries[starts[entry.row + 1]++] = entry; });
   return chosen;
 }
 
 std::unique_ptr<Columns> SparseDesign::select(const Indices& columns) const {
+  if (std::all_of(columns.begin(), columns.end(), [&](Index j) { return in_dense_.at(j) >= 0; })) {
+    return std::make_unique<SparseColumns>(*this, gather(columns, {}));
+  }
   std::unique_lock lock(mutex_);
   const auto found = std::find_if(recent_.begin(), recent_.end(),
                                   [&](const auto& selection) { return selection->columns == columns; });
   if (found != recent_.end()) {
     recent_.splice(recent_.begin(), recent_, found);
   } else {
-    if (length(recent_) >= kRemembered) recent_.pop_back();
+    Matrix spare;  // fresh memory costs as much as the gathering does
+    for (; length(recent_) >= kRemembered; recent_.pop_back()) {
+      if (recent_.back().use_count() == 1) spare = std::move(recent_.back()->storage);
+    }
     lock.unlock();  // gathering gives the observer a turn, which may wait for another thread
-    std::shared_ptr<const Selection> selection = gather(columns);
+    std::shared_ptr<Selection> selection = gather(columns, std::move(spare));
     lock.lock();
     recent_.push_front(std::move(selection));
   }

@@ -32,14 +32,14 @@ class SparseDesign : public Design {
   struct Selection;
   class SparseColumns;
 
-  std::shared_ptr<const Selection> gather(const Indices& columns) const;
+  std::shared_ptr<Selection> gather(const Indices& columns, Matrix spare) const;
 
   SparseMatrix x_;
   Vector centres_, spreads_;
   std::shared_ptr<const Design> dense_;
   Indices in_dense_;  // per column of this design, its number in the dense one, or -1
   // Gathering costs several products, and a fit asks for the same few selections again and again.
-  mutable std::list<std::shared_ptr<const Selection>> recent_;
+  mutable std::list<std::shared_ptr<Selection>> recent_;
   mutable std::mutex mutex_;
 };
 
