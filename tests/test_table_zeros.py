@@ -101,3 +101,8 @@ def test_log_means_from_minus_15_to_20(seed):
     assert_allclose(path.fitted(0), counts + path.pseudo_count, rtol=1e-3)
     assert_allclose(path.model(-1).fitted_counts, proportional_fit(counts, [(0,), (1,), (2,)]), rtol=1e-5)
     assert np.isfinite(path.radius).all() and np.isfinite(path.select().deviance)
+
+
+def test_a_fit_that_rounding_stops_is_not_taken_for_an_estimate():
+    path = table_path([[0, 1], [250, 0]], structural_zeros=[[False, False], [False, True]])
+    assert path.pseudo_count > 0 and path.model(0).fitted_counts[0, 0] == 0

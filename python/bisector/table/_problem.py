@@ -15,7 +15,7 @@ from bisector._runtime import Runtime
 from bisector._trace import MATRICES_AT_PEAK, NoMaximumError, Trace, stage_layouts, trace_model
 from bisector._validation import Floats, Ints, check_memory, listed
 from bisector.table._coding import Coding, parameter_totals, subterms, used_levels
-from bisector.table._refit import TOO_UNEVEN
+from bisector.table._refit import TOO_UNEVEN, means, negligible_cells, positive_cells
 from bisector.table._table import Table, Term
 
 FEASIBLE_PARAMETERS = 1000
@@ -82,7 +82,16 @@ class Problem:
             raise NoMaximumError(np.zeros(len(identified)))  # a saturated model fits the zeros exactly
         start = coding.start(counts, support, np.arange(len(identified)))
         model = coding.model(counts, support)
-        return trace_model(model, start, layouts, TOLERANCE_SHARE * tol, runtime, kept_at_every_step=False)
+        trace = trace_model(model, start, layouts, TOLERANCE_SHARE * tol, runtime, kept_at_every_step=False)
+        # Rounding can stop a fit on its way to infinity, so such a start needs a second opinion.
+        theta = trace.stages[0].start
+        doubtful = (support & negligible_cells(counts, means(model, theta, support))).any()
+        if (
+            doubtful
+            and (support & ~positive_cells(coding, counts, np.flatnonzero(identified), runtime)).any()
+        ):
+            raise NoMaximumError(theta)
+        return trace
 
     def _no_maximum(self, counts: Floats, direction: Floats) -> str:
         coding = self.coding

@@ -43,6 +43,10 @@ def estimate_of(fit: _core.Fit, model: _core.LogLinear, coordinates: Ints, suppo
     return Estimate(coordinates, fit.theta.copy(), errors, support, means(model, fit.theta, support))
 
 
+def negligible_cells(counts: Floats, fitted: Floats) -> Mask:
+    return (counts == 0) & (fitted <= NEGLIGIBLE * counts.sum())
+
+
 def _fit(
     coding: Coding, counts: Floats, support: Mask, coordinates: Ints, runtime: Runtime
 ) -> tuple[Estimate, Floats | None]:
@@ -51,7 +55,12 @@ def _fit(
     model = coding.model(counts, support, coordinates)
     start = coding.start(counts, support, coordinates)
     fit = _core.minimise(model, start, np.arange(len(start)), runtime, information_accuracy=1e-2)
-    return estimate_of(fit, model, coordinates, support), None if fit.exists else model.log_means(fit.escape)
+    estimate = estimate_of(fit, model, coordinates, support)
+    if not fit.exists:
+        return estimate, model.log_means(fit.escape)
+    # If a parameter rests on such cells alone, it was rounding that stopped the fit.
+    lost = support & negligible_cells(counts, estimate.fitted)
+    return estimate, -lost.astype(float) if lost.any() and fit.factor.inflation > 0.1 / NEGLIGIBLE else None
 
 
 def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Mask:
@@ -82,7 +91,7 @@ def maximum_likelihood(coding: Coding, counts: Floats, coordinates: Ints, runtim
         support = positive_cells(coding, counts, coordinates, runtime)
         estimate, escape = _fit(coding, counts, support, coordinates, runtime)
     while escape is not None:
-        support = estimate.support & ((counts > 0) | (estimate.fitted > NEGLIGIBLE * counts.sum()))
+        support = estimate.support & ~negligible_cells(counts, estimate.fitted)
         if np.array_equal(support, estimate.support):
             raise _core.ConvergenceError(TOO_UNEVEN)
         estimate, escape = _fit(coding, counts, support, coordinates, runtime)
