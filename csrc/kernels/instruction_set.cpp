@@ -7,8 +7,8 @@ namespace bisector {
 
 extern const Kernels BISECTOR_KERNELS;
 const Kernels BISECTOR_KERNELS = {
-    kInstructionSet, panel_kernels<float>(), panel_kernels<double>(), add_product,     map<vector_exp>,
-    map<vector_log>, map<vector_log1p>,      exponential_change,      logistic_change,
+    kInstructionSet,   panel_kernels<float>(), panel_kernels<double>(), add_product,        map<vector_exp>,
+    map<vector_expm1>, map<vector_log>,        map<vector_log1p>,       exponential_change, logistic_change,
 };
 
 }  // namespace bisector

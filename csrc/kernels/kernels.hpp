@@ -47,6 +47,7 @@ struct Kernels {
   void (*add_product)(const View& view, const double* x, double* out);
   // Elementwise; `out` may be `x`.
   void (*exp)(Index n, const double* x, double* out);
+  void (*expm1)(Index n, const double* x, double* out);
   void (*log)(Index n, const double* x, double* out);
   void (*log1p)(Index n, const double* x, double* out);
   // Both return sum(weight * divergence + tilt * move) for moves of the linear predictor, free of

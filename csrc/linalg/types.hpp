@@ -35,6 +35,14 @@ inline Indices range(Index first, Index end) {
   return result;
 }
 
+inline Indices nonzero(const Vector& values) {
+  Indices result;
+  for (Index i = 0; i < values.size(); ++i) {
+    if (values[i] != 0) result.push_back(i);
+  }
+  return result;
+}
+
 inline Index divide_up(Index total, Index part) { return (total + part - 1) / part; }
 
 inline double square(double x) { return x * x; }
