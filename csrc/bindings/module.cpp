@@ -7,6 +7,7 @@ void bind_engine(py::module_& module);
 void bind_python_model(py::module_& module);
 void bind_designs(py::module_& module);
 void bind_regression(py::module_& module);
+void bind_families(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_table(py::module_& module);
 void bind_forward(py::module_& module);
@@ -20,6 +21,7 @@ PYBIND11_MODULE(_core, module) {
   bisector::bind_python_model(module);
   bisector::bind_designs(module);
   bisector::bind_regression(module);
+  bisector::bind_families(module);
   bisector::bind_graph(module);
   bisector::bind_table(module);
   bisector::bind_forward(module);

@@ -6,7 +6,7 @@ namespace bisector {
 namespace {
 
 // For a canonical link, the loss is the divergence plus a linear tilt: the weighted residual.
-enum Cache { kInformation, kTilt, kSign, kSlack, kProbability };
+enum Cache { kInformation, kTilt, kSign, kSlack, kProbability, kTrials, kExpectedTrials };
 
 const double* tilt(Objective objective, const ConstMatrixRef& cache) {
   return objective == Objective::kLoss ? cache.col(kTilt).data() : nullptr;
@@ -58,8 +58,39 @@ class Logistic : public Family {
   }
 };
 
+// Its loss is that of y successes in y + shape trials, at log odds log(mean / shape).
+class NegativeBinomial : public Logistic {
+ public:
+  explicit NegativeBinomial(double shape) : shape_(shape) {}
+
+  Index cache_columns() const override { return kExpectedTrials + 1; }
+
+  bool expand(const FamilyRows& rows, MatrixRef cache) const override {
+    const Array mean = mapped(kernels().exp, rows.predictor), trials = rows.y.array() + shape_;
+    const Vector share = rows.y.array() / trials, log_odds = rows.predictor.array() - std::log(shape_);
+    cache.col(kTrials) = rows.weights.array() * trials;
+    cache.col(kExpectedTrials) = rows.weights.array() * (mean + shape_);
+    Logistic::expand({share, cache.col(kTrials), log_odds}, cache);
+    cache.col(kInformation) = rows.weights.array() * shape_ * mean / (mean + shape_);
+    cache.col(kTilt) = rows.weights.array() * shape_ * (mean - rows.y.array()) / (mean + shape_);
+    return std::isfinite(mean.sum());
+  }
+
+  double change(Objective objective, const FamilyRows& rows, const ConstMatrixRef& cache,
+                VectorRef move) const override {
+    const auto trials = cache.col(objective == Objective::kLoss ? kTrials : kExpectedTrials);
+    return Logistic::change(objective, {rows.y, trials, rows.predictor}, cache, move);
+  }
+
+ private:
+  const double shape_;
+};
+
 }  // namespace
 
+std::shared_ptr<Family> negative_binomial_family(double shape) {
+  return std::make_shared<NegativeBinomial>(shape);
+}
 std::shared_ptr<Family> logistic_family() { return std::make_shared<Logistic>(); }
 std::shared_ptr<Family> poisson_family() { return std::make_shared<Poisson>(); }
 

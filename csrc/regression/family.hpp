@@ -25,12 +25,37 @@ class Family {
   virtual double change(Objective objective, const FamilyRows& rows, const ConstMatrixRef& cache,
                         VectorRef move) const = 0;
 
-  // Whether the linear predictor is a log mean or log odds, which can run off to infinity.
-  virtual bool can_escape() const { return true; }
+  // The largest change that a move makes to a log mean or log odds that could run off to infinity.
+  virtual double largest_shift(const FamilyRows& /*rows*/, const ConstVectorRef& move) const {
+    return move.cwiseAbs().maxCoeff();
+  }
+
+ protected:
+  // Serves as largest_shift for any link, because in a tail the information falls as the probability does.
+  double largest_information_shift(const FamilyRows& rows, const ConstVectorRef& move) const;
 };
+
+// A vector kernel, such as kernels().exp, of an expression.
+inline Array mapped(void (*kernel)(Index, const double*, double*), Array x) {
+  kernel(x.size(), x.data(), x.data());
+  return x;
+}
 
 // y is a proportion, and the weights count the trials.
 std::shared_ptr<Family> logistic_family();
+std::shared_ptr<Family> probit_family();
+std::shared_ptr<Family> cloglog_family();
+
+// All with a log link, but for power_family, whose linear predictor is mean^link_power unless that is 0.
 std::shared_ptr<Family> poisson_family();
+std::shared_ptr<Family> negative_binomial_family(double shape);
+std::shared_ptr<Family> power_family(double variance_power, double link_power);
+
+// A family as two C functions over `n` rows, at unit weight. Each returns 0 if it failed.
+struct FamilyCallbacks {
+  int (*expand)(Index n, const double* predictor, double* mean, double* information);
+  int (*loss)(Index n, const double* y, const double* predictor, double* loss, double* gradient);
+};
+std::shared_ptr<Family> callback_family(FamilyCallbacks callbacks);
 
 }  // namespace bisector

@@ -13,10 +13,7 @@ class Glm::Expansion : public Point {
         design_(*glm.design_),
         predictor_(large_matrix(design_.rows(), 1)),
         cache_(large_matrix(design_.rows(), glm.family_->cache_columns())) {
-    Indices used;
-    for (Index j = 0; j < theta.size(); ++j) {
-      if (theta[j] != 0) used.push_back(j);
-    }
+    const Indices used = nonzero(theta);
     const std::unique_ptr<Columns> columns = design_.select(used);
     const Vector coefficients = theta(used);
     parallel_runs(design_.rows(), rows_per_slice(design_.rows(), 1), [&](Index slice, Index slice_rows) {
@@ -57,7 +54,7 @@ class Glm::Expansion : public Point {
   }
 
   double largest_shift(const Indices& moved, const Vector& move) const override {
-    return glm_.family_->can_escape() ? times(design_, moved, move).cwiseAbs().maxCoeff() : 0.0;
+    return glm_.family_->largest_shift(rows(0, design_.rows()), times(design_, moved, move).col(0));
   }
 
  private:

@@ -1,0 +1,55 @@
+#include "regression/dispersed.hpp"
+
+namespace bisector {
+
+namespace {
+
+class DispersedPoint : public Point {
+ public:
+  DispersedPoint(std::unique_ptr<Point> base, double scale) : base_(std::move(base)), scale_(scale) {}
+
+  Changes change(const Trials& trials) const override {
+    const Matrix moves = scale_ * trials.moves;
+    Changes changes = base_->change({trials.objective, trials.moved, moves, trials.wanted, trials.precision});
+    changes.values /= square(scale_);
+    changes.gradients /= scale_;
+    return changes;
+  }
+
+  Matrix information(const Indices& coordinates, Precision precision) const override {
+    return base_->information(coordinates, precision);
+  }
+
+  double largest_shift(const Indices& moved, const Vector& move) const override {
+    return base_->largest_shift(moved, scale_ * move);
+  }
+
+ private:
+  const std::unique_ptr<Point> base_;
+  const double scale_;
+};
+
+class Dispersed : public Model {
+ public:
+  Dispersed(std::shared_ptr<const Model> base, double scale) : base_(std::move(base)), scale_(scale) {}
+
+  Index size() const override { return base_->size(); }
+  double information_cost(Index coordinates) const override { return base_->information_cost(coordinates); }
+
+  std::unique_ptr<Point> at(const Vector& theta) const override {
+    std::unique_ptr<Point> point = base_->at(scale_ * theta);
+    return point ? std::make_unique<DispersedPoint>(std::move(point), scale_) : nullptr;
+  }
+
+ private:
+  const std::shared_ptr<const Model> base_;
+  const double scale_;
+};
+
+}  // namespace
+
+std::shared_ptr<Model> dispersed(std::shared_ptr<const Model> base, double scale) {
+  return std::make_shared<Dispersed>(std::move(base), scale);
+}
+
+}  // namespace bisector
