@@ -10,6 +10,7 @@ from bisector._core import ConvergenceError
 from bisector._saving import load
 from bisector.forward import LarsModel, LarsPath, lars_path
 from bisector.graph import GraphModel, GraphPath, graph_path
+from bisector.potential import PotentialModel, PotentialPath, potential_path
 from bisector.regression.gram import gram_path
 from bisector.regression.model import GlmModel
 from bisector.regression.path import GlmPath, glm_path
@@ -41,6 +42,8 @@ __all__ = [
     "GroupLars",
     "LarsModel",
     "LarsPath",
+    "PotentialModel",
+    "PotentialPath",
     "TableModel",
     "TablePath",
     "families",
@@ -49,6 +52,7 @@ __all__ = [
     "graph_path",
     "lars_path",
     "load",
+    "potential_path",
     "table_path",
 ]
 

@@ -3,13 +3,37 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
 from bisector._validation import Floats, as_vector
+
+
+def weighted_sum(weights: Floats, values: Floats) -> float:
+    """Not a dot product, which would wake the BLAS's threads to compete with the core's."""
+    return float(np.einsum("i,i->", weights, values))
+
+
+def x_log_x(x: Floats) -> Floats:
+    return x * np.log(np.where(x > 0, x, 1.0))
+
+
+def log_rate(y: Floats, weights: Floats, offset: Floats) -> Floats:
+    """The intercept of a log link at which the means add up to the responses."""
+    exposure = weighted_sum(weights, np.exp(offset - offset.max()))
+    return np.log([weighted_sum(weights, y) / exposure]) - offset.max()
+
+
+def check_positive(name: str, value: Any) -> None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf
+    ):
+        raise ValueError(f"{name} must be positive and finite, not {value!r}")
 
 
 class Family(ABC):
@@ -34,26 +58,77 @@ class Family(ABC):
         """The floor for a selected model's ridge, where that is chosen from the data."""
         return 1e-6
 
+    @property
+    def has_intercept(self) -> bool:
+        """False if adding a constant to eta changes nothing."""
+        return True
+
+    @property
+    def nuisance(self) -> float | None:
+        """The dispersion or shape that `fitted` has estimated."""
+        return None
+
+    @property
+    def needs_fitting(self) -> bool:
+        """Whether a dispersion or a shape is estimated from the full model, and then held fixed."""
+        return False
+
+    def fitted(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> Self:
+        """A copy that holds that estimate."""
+        return self
+
     @abstractmethod
     def mean(self, eta: Floats) -> Floats: ...
 
-    @abstractmethod
-    def link(self, mean: Floats) -> Floats: ...
-
-    @abstractmethod
     def information(self, eta: Floats) -> Floats:
         """The Fisher information about eta, per unit of weight and at dispersion 1."""
+        raise ValueError(f"a {self.name} model has no single information per row, which this needs")
+
+    def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
+        """Pearson's."""
+        raise NotImplementedError
+
+    def observations(self, y: Floats, weights: Floats) -> float:
+        """How many residuals a dispersion is estimated from."""
+        return float(weights.sum())
+
+    def pearson_dispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> float:
+        """It stays positive after an exact fit, and finite with no observation to spare."""
+        count = self.observations(y, weights)
+        total = weighted_sum(weights, self.squared_residuals(y, eta))
+        rounding = 1e-16 * weighted_sum(
+            weights, self.information(eta) * (eta**2 + (self.ratio_name is not None))
+        )
+        return max(total, rounding, 1e-300) / (count - parameters if count > parameters else count)
 
     @abstractmethod
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float: ...
 
     @abstractmethod
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
-        """Of a fit with this deviance, with weights as repeated rows."""
+        """Of a fit with this deviance, with weights as repeated rows. NaN if there is only a quasi-likelihood."""
 
     def kernel(self) -> _core.Family:
         """The compiled form that the engine calls."""
         raise NotImplementedError
+
+    def model(
+        self, design: _core.Design, y: Floats, weights: Floats, offset: Floats, mixing: Floats
+    ) -> _core.Model:
+        """Its loss is half the deviance. `mixing` is that of `coordinates`, for all rows."""
+        return _core.Glm(design, self.kernel(), y, weights, offset)
+
+    def predictors(self, y: Floats) -> int:
+        """How many linear predictors a row has."""
+        return 1 if y.ndim == 1 else y.shape[1]
+
+    def coordinates(self, y: Floats) -> tuple[Floats, Floats]:
+        """The linear predictors are origin + (their coordinates in theta) @ mixing. Returns those two."""
+        return np.zeros(1), np.eye(1)
+
+    def baseline(self, y: Floats, eta: Floats, weights: Floats) -> Floats | None:
+        """Of a survival model: the event times and the cumulative hazard at eta = 0, as two rows."""
+        return None
 
     def overdispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: int) -> float:
         """By how much the marginal likelihood should discount the deviance."""
@@ -78,5 +153,37 @@ class Family(ABC):
         return None
 
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
-        """A feasible first guess."""
-        return self.link(np.average(y, weights=weights, keepdims=True)) - np.average(offset, weights=weights)
+        """The MLE if the offset is 0, and otherwise a feasible first guess."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Dispersed(Family):
+    """A family whose dispersion is given, or else is Pearson's estimate from the full model."""
+
+    dispersion: float | None = field(default=None, kw_only=True)
+    estimated: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        check_positive("dispersion", self.dispersion)
+
+    @property
+    def known_dispersion(self) -> float | None:
+        return None if self.estimated else self.dispersion
+
+    @property
+    def nuisance(self) -> float | None:
+        return self.dispersion if self.estimated else None
+
+    @property
+    def needs_fitting(self) -> bool:
+        return self.known_dispersion is None
+
+    def fitted(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> Self:
+        return replace(self, dispersion=self.pearson_dispersion(y, eta, weights, parameters), estimated=True)
+
+    def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
+        return np.nan
+
+    def overdispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: int) -> float:
+        return 1.0

@@ -1,4 +1,4 @@
-"""The normal, binomial and Poisson families, with their canonical links."""
+"""The normal, binomial and Poisson families, and their quasi-likelihoods."""
 
 from __future__ import annotations
 
@@ -11,23 +11,36 @@ from numpy.typing import NDArray
 
 from bisector import _core
 from bisector._saving import saved
-from bisector._validation import Floats, as_vector, check_values, encode_labels, listed
-from bisector.families.base import Family
+from bisector._validation import (
+    Floats,
+    as_floats,
+    as_vector,
+    check_choice,
+    check_rows,
+    check_values,
+    encode_labels,
+    listed,
+)
+from bisector.families.base import Dispersed, Family, check_positive, log_rate, weighted_sum, x_log_x
+from bisector.families.links import BINARY_LINKS, exp
 
 
-def weighted_sum(weights: Floats, values: Floats) -> float:
-    """Not a dot product, which would wake the BLAS's threads to compete with the core's."""
-    return float(np.einsum("i,i->", weights, values))
+def as_columns(y: Any, rows: int) -> tuple[Floats, list[Any]]:
+    """A response of several columns, and their names."""
+    values = as_floats("y", y)
+    check_rows("y", values, rows)
+    return values, list(getattr(y, "columns", range(values.shape[1])))
 
 
-def x_log_x(x: Floats) -> Floats:
-    return x * np.log(np.where(x > 0, x, 1.0))
+def has_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 @saved("gaussian family")
 @dataclass(frozen=True)
 class Gaussian(Family):
-    """Normal regression.
+    """Normal regression, of one response or of a column for each of several.
 
     Parameters
     ----------
@@ -39,8 +52,7 @@ class Gaussian(Family):
     name = "gaussian"
 
     def __post_init__(self) -> None:
-        if self.dispersion is not None and not 0 < self.dispersion < np.inf:
-            raise ValueError(f"dispersion must be positive and finite, not {self.dispersion!r}")
+        check_positive("dispersion", self.dispersion)
 
     @property
     def known_dispersion(self) -> float | None:
@@ -49,8 +61,8 @@ class Gaussian(Family):
     def mean(self, eta: Floats) -> Floats:
         return eta
 
-    def link(self, mean: Floats) -> Floats:
-        return mean
+    def encode(self, y: Any, rows: int) -> tuple[Floats, list[Any] | None]:
+        return as_columns(y, rows) if has_columns(y) else super().encode(y, rows)
 
     def information(self, eta: Floats) -> Floats:
         return np.ones_like(eta)
@@ -59,7 +71,7 @@ class Gaussian(Family):
         return weighted_sum(weights, (y - eta) ** 2)
 
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
-        n = float(weights.sum())
+        n = float(weights.sum()) * self.predictors(y)
         variance = self.dispersion or deviance / n
         return -(n * math.log(2 * math.pi * variance) + deviance / variance) / 2
 
@@ -67,38 +79,64 @@ class Gaussian(Family):
 @saved("binomial family")
 @dataclass(frozen=True)
 class Binomial(Family):
-    """Logistic regression. y is 0 or 1, one of two labels, or a proportion with the trials as weights."""
+    """y is 0 or 1, one of two labels, or a proportion with the trials as weights.
 
-    name = "binomial"
-    ratio_name = "odds ratio"
+    Parameters
+    ----------
+    link : {"logit", "probit", "cloglog"}
+    """
+
+    link: str = "logit"
     least_refit_ridge = 1.0
 
-    def mean(self, eta: Floats) -> Floats:
-        return np.exp(-np.logaddexp(0, -eta))
+    def __post_init__(self) -> None:
+        check_choice("link", self.link, BINARY_LINKS)
 
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean) - np.log1p(-mean)
+    @property
+    def name(self) -> str:
+        return "binomial" if self.link == "logit" else self.link
+
+    @property
+    def ratio_name(self) -> str | None:
+        return BINARY_LINKS[self.link].ratio_name
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.exp(BINARY_LINKS[self.link].log_success(eta))
+
+    def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
+        mean = np.average(y, weights=weights, keepdims=True)
+        return BINARY_LINKS[self.link].predictor(mean) - np.average(offset, weights=weights)
 
     def information(self, eta: Floats) -> Floats:
-        odds = np.exp(-np.abs(eta))
-        return odds / (1 + odds) ** 2
+        link = BINARY_LINKS[self.link]
+        return np.exp(2 * link.log_slope(eta) - link.log_success(eta) - link.log_failure(eta))
+
+    def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
+        link = BINARY_LINKS[self.link]
+        root_odds = np.exp(np.clip(link.log_success(eta) - link.log_failure(eta), -300, 300) / 2)
+        return (y / root_odds - (1 - y) * root_odds) ** 2
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
-        losses = np.log1p(np.exp(-np.abs(eta))) + np.abs(eta) * np.where(eta > 0, 1 - y, y)
-        return 2 * (weighted_sum(weights, losses) + self.log_likelihood(y, weights, 0.0))
+        link = BINARY_LINKS[self.link]
+        if self.link == "logit":  # the same with half of the logarithms
+            logs = link.log_success(eta) - (1 - y) * eta
+        else:
+            logs = y * link.log_success(eta) + (1 - y) * link.log_failure(eta)
+        return 2 * (Binomial.log_likelihood(self, y, weights, 0.0) - weighted_sum(weights, logs))
 
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
         between = (y > 0) & (y < 1)
         return weighted_sum(weights[between], x_log_x(y[between]) + x_log_x(1 - y[between])) - deviance / 2
 
     def kernel(self) -> _core.Family:
-        return _core.logistic_family()
+        return BINARY_LINKS[self.link].kernel()
 
     def encode(self, y: Any, rows: int) -> tuple[Floats, list[Any] | None]:
         codes, classes = encode_labels(y)
         if classes is not None and len(classes) > 2:
             raise ValueError(
-                f"a binomial y has two classes, but this one has {len(classes)}: {listed(classes)}"
+                f"a binomial y has two classes, but this one has {len(classes)}: {listed(classes)}; "
+                "use family='multinomial'"
             )
         return as_vector("y", codes, rows), classes
 
@@ -125,11 +163,11 @@ class Poisson(Family):
     ratio_name = "rate ratio"
 
     def mean(self, eta: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.exp(eta)
+        return exp(eta)
 
-    def link(self, mean: Floats) -> Floats:
-        return np.log(mean)
+    def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
+        mean = np.maximum(self.mean(eta), 1e-300)
+        return (y - mean) ** 2 / mean
 
     def information(self, eta: Floats) -> Floats:
         return self.mean(eta)
@@ -148,8 +186,7 @@ class Poisson(Family):
         return _core.poisson_family()
 
     def overdispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: int) -> float:
-        mean = np.maximum(self.mean(eta), 1e-300)
-        return max(1.0, weighted_sum(weights, (y - mean) ** 2 / mean) / max(1.0, weights.sum() - parameters))
+        return max(1.0, self.pearson_dispersion(y, eta, weights, parameters))
 
     def check(self, y: Floats) -> None:
         check_values("y", y, ~(y < 0), "holds counts, which must not be negative")
@@ -162,5 +199,32 @@ class Poisson(Family):
         return y > 0
 
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
-        exposure = weighted_sum(weights, np.exp(offset - offset.max()))
-        return np.log([weighted_sum(weights, y) / exposure]) - offset.max()
+        return log_rate(y, weights, offset)
+
+
+@saved("quasi-Poisson family")
+@dataclass(frozen=True)
+class QuasiPoisson(Dispersed, Poisson):
+    """Poisson regression whose variance is `dispersion` times the mean. By default that is estimated."""
+
+    name = "quasi-Poisson"
+
+
+@saved("quasi-binomial family")
+@dataclass(frozen=True)
+class QuasiBinomial(Dispersed, Binomial):
+    """Binomial regression whose variance is `dispersion` times the binomial's. By default that is estimated.
+
+    If any y is a fraction, the weights are trials, and each row is one observation of the dispersion.
+    """
+
+    def __post_init__(self) -> None:
+        Dispersed.__post_init__(self)
+        Binomial.__post_init__(self)
+
+    @property
+    def name(self) -> str:
+        return f"quasi-{super().name}"
+
+    def observations(self, y: Floats, weights: Floats) -> float:
+        return len(y) if ((y > 0) & (y < 1)).any() else float(weights.sum())

@@ -93,7 +93,7 @@ def _deviance(
 ) -> float:
     used = np.flatnonzero(coef.any(axis=tuple(range(1, coef.ndim))))
     eta = X.times(used, coef[used]) + intercept
-    return family.deviance(y, (eta.T + offset).T, weights)
+    return family.deviance(y, (eta.T + offset.T).T, weights)
 
 
 def make_dataset(
@@ -125,7 +125,7 @@ def make_dataset(
     if total == 0:
         raise ValueError("X has no rows")
     response, classes = family.encode(y, total)
-    shift = None if offset is None else as_offset(offset, total)
+    shift = None if offset is None else as_offset(offset, total, family.predictors(response))
     given = [
         response,
         shift,
@@ -152,7 +152,7 @@ def make_dataset(
         bool(fit_intercept),
         coding,
         grouped,
-        _kept_terms(keep, terms, grouped),
+        kept_terms(keep, terms, grouped),
         classes,
         rows,
         total,
@@ -160,8 +160,12 @@ def make_dataset(
     )
 
 
-def as_offset(offset: Any, rows: int) -> Floats:
+def as_offset(offset: Any, rows: int, predictors: int = 1) -> Floats:
+    """One number per row, or one per row and linear predictor."""
     values = np.full(rows, float(offset)) if isinstance(offset, Real) else as_floats("offset", offset)
+    if predictors > 1 and values.shape[1:] == (predictors,):
+        check_rows("offset", values, rows)
+        return values
     return as_vector("offset", values, rows)
 
 
@@ -209,7 +213,7 @@ def _code(
     return coding, coding.transform(frame)
 
 
-def _kept_terms(keep: Any, terms: Terms, grouped: Terms) -> Ints:
+def kept_terms(keep: Any, terms: Terms, grouped: Terms) -> Ints:
     """A kept column keeps its whole term, and a kept interaction all that it contains."""
     keys = (
         [] if keep is None else keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]

@@ -12,8 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from bisector import families
-from bisector._validation import Floats
+from bisector._validation import Floats, as_weights
 from bisector.families import Family
+from bisector.families.canonical import has_columns
 from bisector.regression.path import glm_path
 from bisector.regression.path_estimator import PathEstimator
 
@@ -105,6 +106,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
     Parameters
     ----------
     family : str or Family
+        A normal y may have a column for each of several responses; `coef_` then has a row for each.
     {_PARAMETERS}"""
 
     def __init__(
@@ -145,7 +147,12 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Weights count as repeated rows. The offset is added to the linear predictor."""
         self._require_target(y)
-        self._fit(X, column_or_1d(y, warn=True), families.resolve(self.family), sample_weight, offset)
+        family = families.resolve(self.family)
+        if not (
+            has_columns(y) and isinstance(family, families.Gaussian | families.Cox | families.Multinomial)
+        ):
+            y = column_or_1d(y, warn=not isinstance(family, families.Gaussian))
+        self._fit(X, y, family, sample_weight, offset)
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         return self
 
@@ -154,46 +161,56 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         eta = self._predictor(X, offset)
         return self.model_.family.mean(eta)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared; or for a Cox model, its gain in log partial likelihood over no model, per row."""
+        check_is_fitted(self)
+        family = self.model_.family
+        if not isinstance(family, families.Cox):
+            return super().score(X, y, sample_weight)
+        eta = self._predictor(X, None)
+        times, weights = family.encode(y, len(eta))[0], as_weights("sample_weight", sample_weight, len(eta))
+        family.check(times)
+        gain = family.deviance(times, 0 * eta, weights) - family.deviance(times, eta, weights)
+        return gain / (2 * float(weights.sum()))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = not (
-            self.family in ("gaussian", "normal") or isinstance(self.family, families.Gaussian)
-        )
+        try:
+            normal = isinstance(families.resolve(self.family), families.Gaussian)
+        except ValueError:  # which is for fit to report
+            return tags
+        tags.target_tags.positive_only, tags.target_tags.multi_output = not normal, normal
         return tags
 
 
 class BisectorClassifier(ClassifierMixin, _BisectorGlm):
-    __doc__ = f"""A sparse logistic regression, chosen along the bisector path.
+    __doc__ = f"""A sparse logistic regression of two or more classes, chosen along the bisector path.
+
+    An input is in the model for all classes or for none.
 
     Parameters
     ----------
     {_PARAMETERS}"""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Weights count as repeated rows. The offset is added to the log odds."""
+        """Weights count as repeated rows. The offset is added to `decision_function`."""
         self._require_target(y)
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) > 2:
-            raise ValueError("Only binary classification is supported.")
-        self._fit(X, codes, families.Binomial(), sample_weight, offset)
+        family = families.Multinomial() if len(self.classes_) > 2 else families.Binomial()
+        self._fit(X, codes, family, sample_weight, offset)
         self.coef_, self.intercept_ = np.atleast_2d(self.model_.coef.T), np.atleast_1d(self.model_.intercept)
         return self
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
-        """The log odds of the second class."""
+        """The log odds of the second class; or with more than two, a score for each."""
         return self._predictor(X, offset)
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         eta = self._predictor(X, offset)
-        return self.model_.family.mean(np.column_stack([-eta, eta]))
+        return self.model_.family.mean(np.column_stack([-eta, eta]) if eta.ndim == 1 else eta)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         eta = self._predictor(X, offset)
         return self.classes_[self.model_.family.classify(eta)]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags

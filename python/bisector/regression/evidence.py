@@ -92,7 +92,7 @@ def working_dispersion(likelihood: Likelihood, estimate: Estimate) -> float | No
 
 def null_information(likelihood: Likelihood) -> float:
     """About one standardised coefficient. It sets the scale of a ridge."""
-    return float(likelihood.information(likelihood.null_theta, np.zeros(1, np.intp))[0, 0])
+    return likelihood.null_information()
 
 
 def evidence_fit(

@@ -11,8 +11,8 @@ from bisector import _plotting
 from bisector._paths import Text, text_table
 from bisector._saving import Savable, saved
 from bisector._selection import Criterion
-from bisector._validation import Floats, Ints, check_choice, check_finite
-from bisector.families import Family
+from bisector._validation import Floats, Ints, as_floats, check_choice, check_finite
+from bisector.families import Family, NegativeBinomial
 from bisector.regression.coding import Coding
 from bisector.regression.dataset import Dataset, as_offset
 
@@ -34,13 +34,17 @@ class GlmModel(Savable):
     terms : list
         The terms in the model, the kept ones included.
     coef : ndarray
-        One coefficient per coded column, 0 for those left out. `column_names` names them.
+        One coefficient per coded column, 0 for those left out. `column_names` names them. Several classes or
+        responses add a last axis, here and in `intercept`.
     intercept : float
     support : ndarray of int
         The coded columns in the model.
     covariance : ndarray
-        Of the intercept, if there is one, and then the coefficients in `support`.
+        Of the intercept, if there is one, and then the coefficients in `support`, as `to_frame` lists them.
     deviance, null_deviance, log_likelihood, dispersion : float
+        A quasi-likelihood's `log_likelihood` is NaN. Several responses have a dispersion each.
+    residual_freedom : float
+        The degrees of freedom of an estimated dispersion.
     n_samples : float
         The sum of the weights.
     n_parameters : int
@@ -50,7 +54,10 @@ class GlmModel(Savable):
     criterion : Criterion
         Its values along the path, and the step that it chose.
     classes : list or None
-        The labels of a response that was given by name, as they were coded 0, 1, and so on.
+        The labels of a response that was given by name, as they were coded 0, 1, and so on; or the names of
+        several responses.
+    baseline : ndarray or None
+        Of a Cox model: the event times, and the cumulative hazard where the linear predictor is 0, as two rows.
     notes : list of str
     """
 
@@ -66,12 +73,14 @@ class GlmModel(Savable):
     deviance: float
     null_deviance: float
     log_likelihood: float
-    dispersion: float
+    dispersion: Any
+    residual_freedom: float
     n_samples: float
     n_parameters: int
     ridge: float
     criterion: Criterion
     classes: list[Any] | None
+    baseline: Floats | None
     notes: list[str]
     _data: Dataset | None = field(default=None, metadata={"saved": False})
 
@@ -113,9 +122,13 @@ class GlmModel(Savable):
         if not np.isfinite(eta).all():
             for column in self.support[:, None]:
                 check_finite("X", coded.columns(column), [self.column_names[column[0]]])
-        shift = as_offset(X[offset] if isinstance(offset, str) else 0 if offset is None else offset, len(eta))
+        shift = as_offset(
+            X[offset] if isinstance(offset, str) else 0 if offset is None else offset,
+            len(eta),
+            np.size(self.intercept),
+        )
         check_finite("offset", shift)
-        return (eta.T + shift).T
+        return (eta.T + shift.T).T
 
     def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> Any:
         """Predict for new rows.
@@ -127,8 +140,8 @@ class GlmModel(Savable):
         offset : array, number or column name, optional
             Needed if the model was fitted with one.
         kind : {"mean", "link", "class"}
-            The expected response (for a binomial model, the second class's probability), the linear
-            predictor, or the most probable class.
+            The expected response (for a binomial model, the second class's probability; for a multinomial
+            one, every class's; for a Cox model, the hazard relative to an average row), the linear predictor, or the most probable class.
         """
         check_choice("kind", kind, ("mean", "link", "class"))
         eta = self.linear_predictor(X, offset)
@@ -136,6 +149,16 @@ class GlmModel(Savable):
             return eta if kind == "link" else self.family.mean(eta)
         codes = self.family.classify(eta)
         return codes if self.classes is None else np.asarray(self.classes)[codes]
+
+    def predict_survival(self, X: Any, times: Any, offset: Any = None) -> Floats:
+        """Of a Cox model: the probability of surviving past each time, rows by times."""
+        if self.baseline is None:
+            raise ValueError(f"a {self.family.name} model has no survival curve; that needs family='cox'")
+        times = as_floats("times", times).ravel()
+        check_finite("times", times)
+        hazards = np.append(0.0, self.baseline[1])[np.searchsorted(self.baseline[0], times, side="right")]
+        with np.errstate(divide="ignore"):
+            return np.exp(-self.family.mean(self.linear_predictor(X, offset)[:, None] + np.log(hazards)))
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """The coefficient table, with Wald intervals at this level. They ignore the selection."""
@@ -150,10 +173,12 @@ class GlmModel(Savable):
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, not {level!r}")
         names = ["(intercept)"] * self.has_intercept + [self.column_names[column] for column in self.support]
+        if self.coef.ndim == 2:
+            names = [f"{name} [{label}]" for name in names for label in self.classes or []]
         estimates = np.append(self.intercept if self.has_intercept else [], self.coef[self.support])
         errors = np.sqrt(self.covariance.diagonal())
         known = self.family.known_dispersion is not None
-        freedom = np.inf if known else self.n_samples - self.n_parameters
+        freedom = np.inf if known else self.residual_freedom
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             statistics, margin = estimates / errors, stdtrit(freedom, (1 + level) / 2) * errors
             columns = {"estimate": estimates, "std_error": errors, "z" if known else "t": statistics}
@@ -171,11 +196,14 @@ class GlmModel(Savable):
         """The fit, its coefficient table and its notes, as text."""
         names, columns = self._table(level)
         cells = {"": names} | {name: [f"{value:.4g}" for value in values] for name, values in columns.items()}
-        fit = (
-            f"n {self.n_samples:.10g}, parameters {self.n_parameters}, deviance {self.deviance:.6g} "
-            f"(null {self.null_deviance:.6g}), log-likelihood {self.log_likelihood:.6g}, "
-            f"dispersion {self.dispersion:.4g}"
-        )
+        facts = [
+            f"n {self.n_samples:.10g}, parameters {self.n_parameters}",
+            f"deviance {self.deviance:.6g} (null {self.null_deviance:.6g})",
+            *[f"log-likelihood {self.log_likelihood:.6g}"] * (not np.isnan(self.log_likelihood)),
+            "dispersion " + " ".join(f"{value:.4g}" for value in np.ravel(self.dispersion)),
+        ]
+        if isinstance(self.family, NegativeBinomial):
+            facts.append(f"shape {self.family.shape:.4g}")
         coded = (
             [f"The modelled class is {self.classes[1]!r}."] if self.classes and self.coef.ndim == 1 else []
         )
@@ -183,7 +211,7 @@ class GlmModel(Savable):
             "\n".join(
                 [
                     self._title(),
-                    fit,
+                    ", ".join(facts),
                     "",
                     text_table(cells),
                     "",
@@ -196,7 +224,7 @@ class GlmModel(Savable):
 
     def _title(self) -> str:
         count = f"{len(self.terms)} term" + "s" * (len(self.terms) != 1)
-        return f"{self.family.name.capitalize()} regression with {count}, chosen by {self.criterion.title}"
+        return f"{self.family.name[:1].upper()}{self.family.name[1:]} regression with {count}, chosen by {self.criterion.title}"
 
     def __repr__(self) -> str:
         return f"<{self._title()}; see summary()>"

@@ -12,51 +12,100 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._trace import Layout, Stage, Trace, stage_runtimes
 from bisector._validation import Floats, Ints
+from bisector.families import MultiGaussian
 from bisector.regression.dataset import Dataset
 from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units
 from bisector.regression.ridge import Penalty
 
 # When the residuals are this small a share of y, sums of squares cancel, and the rows are consulted.
 _CANCELLING = 1e-6
+_MOST_FOR_COVARIANCE = 5000  # columns
 
 
 class NormalLikelihood(Likelihood):
-    """y is centred, and scaled by its standard deviation, or by the errors' if that is known."""
+    """y is centred, and scaled by its standard deviation, or by the errors' if that is known.
+
+    Several responses are whitened, so that they share one variance and are otherwise separate regressions.
+    """
 
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
         super().__init__(data, runtime)
-        y = data.y - data.offset_or_zeros()
-        if not 1e-140 < (largest := float(np.abs(y).max()) or 1.0) < 1e140:
+        self._places, self._gram = np.full(1 + len(self.matrix.centres), -1), np.zeros((0, 0))
+        y = (data.y.T - data.offset_or_zeros().T).T.reshape(len(data.y), -1)
+        largest = np.abs(y).max(axis=0)
+        largest[largest == 0] = 1
+        for value in largest[(largest <= 1e-140) | (largest >= 1e140)]:
             raise ValueError(
-                f"y's largest value is {largest:.3g}, which is outside 1e-140 to 1e140; rescale it"
+                f"y's largest value is {value:.3g}, which is outside 1e-140 to 1e140; rescale it"
             )
-        mean, variance = _core.column_moments(y[:, None], data.weights, runtime)[0]
-        centre = mean if data.intercept else 0.0
+        means, variances = _core.column_moments(y, data.weights, runtime).T
+        centres = means * data.intercept
+        variances = variances + (means - centres) ** 2
         # Below this, a residual variance is the rounding of y itself.
-        self._least_variance = (1e-14 * largest) ** 2
-        variance += (mean - centre) ** 2
-        constant = variance <= self._least_variance
+        roundings = (1e-14 * largest) ** 2
+        y = (y - centres) * (variances > roundings)
+        variances = np.where(variances > roundings, variances, largest**2)
         self._known = data.family.known_dispersion
-        scale = float(np.sqrt(self._known or (largest**2 if constant else variance)))
-        self.units = Units(self.matrix.centres, self.matrix.spreads, np.array([centre]), scale)
-        self._y = (y - centre) / scale * (not constant)
-        self._total = float(np.einsum("i,i,i->", data.weights, self._y, self._y))
-        self._cross = self.matrix.transposed_times(np.arange(self.size), (data.weights * self._y)[:, None])[
-            :, 0
-        ]
-        self._places, self._gram = np.full(self.size, -1), np.zeros((0, 0))
+        if y.shape[1] == 1:
+            mixing, scale = np.eye(1), float(np.sqrt(self._known or variances[0]))
+        else:
+            mixing, scale = self._hold_covariance(y, variances), float(np.sqrt(self._known or 1))
+            y = np.einsum("ik,ka->ia", y, np.linalg.inv(mixing))
+        self._least_variance = float((roundings / (mixing**2).sum(axis=0)).min())
+        self.units = Units(self.matrix.centres, self.matrix.spreads, centres, scale, mixing)
+        self._y, self._count = y / scale, data.n * y.shape[1]
+        self._total = self._squares(self._y)
+        self._cross = self._crossed(np.arange(len(self._places)), self._y).ravel()
+
+    def _hold_covariance(self, y: Floats, variances: Floats) -> Floats:
+        """Puts the errors' covariance in the family, unless it was given. Returns its Cholesky factor."""
+        family = self.data.family
+        if not isinstance(family, MultiGaussian) or family.estimated:
+            covariance = np.eye(len(variances)) if self._known else self._error_covariance(y, variances)
+            family = MultiGaussian(covariance, dispersion=self._known, estimated=True)
+            self.data = replace(self.data, family=family)
+        return family.root
+
+    def _error_covariance(self, y: Floats, variances: Floats) -> Floats:
+        """The full model's; or the responses' own variances, if that model leaves too few rows or is too large."""
+        columns = np.setdiff1d(
+            np.arange(not self.data.intercept, len(self._places)), self.matrix.constant + 1
+        )
+        if len(columns) > _MOST_FOR_COVARIANCE or self.data.n < len(columns) + 2 * len(variances):
+            return np.diag(variances)
+        factor = _core.Cholesky(self._column_gram(columns), self.runtime, RANK_TOLERANCE)
+        residuals = y - self.matrix.times(columns, factor.solve(self._crossed(columns, y), self.runtime))
+        products = np.einsum("ia,ib->ab", residuals * self.data.weights[:, None], residuals)
+        covariance = products / (self.data.n - len(columns) + len(factor.dependent))
+        # Responses may be exact functions of each other, or of X.
+        return covariance + np.diag(1e-10 * covariance.diagonal() + 1e-14 * variances)
+
+    def _squares(self, residuals: Floats) -> float:
+        return float(np.einsum("i,ia,ia->", self.data.weights, residuals, residuals))
+
+    def _crossed(self, columns: Ints, values: Floats) -> Floats:
+        return self.matrix.transposed_times(columns, self.data.weights[:, None] * values)
 
     @cached_property
     def null_theta(self) -> Floats:
         return np.zeros(self.size)
 
     def information(self, theta: Floats, free: Ints) -> Floats:
+        if self.units.width == 1:
+            return self._column_gram(free)
+        columns, responses = np.divmod(free, self.units.width)
+        distinct, places = np.unique(columns, return_inverse=True)
+        gram = self._column_gram(distinct).take(places, axis=0).take(places, axis=1)
+        gram *= responses[:, None] == responses
+        return gram.T
+
+    def _column_gram(self, free: Ints) -> Floats:
         """From the largest Gram matrix so far, where that has these columns. Do not write to the result."""
         places = self._places[free]
         if (places < 0).any():
             gram = self.matrix.gram(free)
             if len(free) > len(self._gram):
-                self._places, self._gram = np.full(self.size, -1), gram
+                self._places, self._gram = np.full_like(self._places, -1), gram
                 self._places[free] = np.arange(len(free))
             return gram
         if np.array_equal(places, np.arange(len(self._gram))):
@@ -64,16 +113,17 @@ class NormalLikelihood(Likelihood):
         return self._gram.T.take(places, axis=0).take(places, axis=1).T
 
     def _residuals(self, theta: Floats) -> Floats:
-        used = np.flatnonzero(theta)
-        return self._y - self.matrix.times(used, theta[used, None])[:, 0]
+        table = theta.reshape(-1, self.units.width)
+        used = np.flatnonzero(table.any(axis=1))
+        return self._y - self.matrix.times(used, table[used])
 
     def gradient(self, theta: Floats, wanted: Ints) -> Floats:
-        return -self.matrix.transposed_times(wanted, (self.data.weights * self._residuals(theta))[:, None])[
-            :, 0
-        ]
+        columns, responses = np.divmod(wanted, self.units.width)
+        distinct, places = np.unique(columns, return_inverse=True)
+        return -self._crossed(distinct, self._residuals(theta))[places, responses]
 
     def deviance(self, theta: Floats) -> float:
-        return self._in_user_units(float(np.einsum("i,i->", self.data.weights, self._residuals(theta) ** 2)))
+        return self._in_user_units(self._squares(self._residuals(theta)))
 
     def _in_user_units(self, squares: float) -> float:
         return max(squares * self.units.y_scale**2, self.data.n * self._least_variance)
@@ -82,8 +132,13 @@ class NormalLikelihood(Likelihood):
         return -2 * self.data.family.log_likelihood(self.data.y, self.data.weights, deviance)
 
     def dispersion(self, estimate: Estimate) -> float:
-        spare = self.data.n - len(estimate.free)
+        spare = self._count - len(estimate.free)
         return self._known or (estimate.deviance / spare if spare > 0 else np.nan)
+
+    def per_response(self, dispersions: Floats) -> Floats:
+        if self.units.width == 1:
+            return dispersions
+        return np.multiply.outer(dispersions, (self.units.mixing**2).sum(axis=0))
 
     def rank_factor(self, free: Ints) -> _core.Cholesky:
         return _core.Cholesky(self.information(self.null_theta, free), self.runtime, RANK_TOLERANCE)
@@ -120,7 +175,7 @@ class NormalLikelihood(Likelihood):
             raise ValueError(
                 "the ridge is too small to tell the columns apart; raise it, or use ridge='evidence'"
             )
-        return gram, factor, self._cross[free], self.data.n, self._known is not None
+        return gram, factor, self._cross[free], self._count, self._known is not None
 
     def trace(
         self,
@@ -136,7 +191,7 @@ class NormalLikelihood(Likelihood):
             arguments = self._arguments(layout.free, penalty, None if penalty or stages else guide)
             fit = self._solve(arguments[1], layout.free, penalty)
             squares = fit.deviance / self.units.y_scale**2 + (penalty.at(fit.theta) if penalty else 0)
-            variance = 1.0 if self._known else squares / self.data.n
+            variance = 1.0 if self._known else squares / self._count
             path, along = _core.trace_normal(
                 *arguments, fit.theta[layout.free], variance, layout.sizes, stage_runtime, tol
             )
@@ -145,7 +200,7 @@ class NormalLikelihood(Likelihood):
             variances[-1] = variances[-1][:-1]
             variances.append(along)
         factors = np.concatenate(variances)
-        return Trace(stages), factors, factors * self.units.y_scale**2
+        return Trace(stages), factors, self.per_response(factors * self.units.y_scale**2)
 
     def between_steps(
         self, trace: Trace, factors: Floats, penalty: Penalty | None, step: float, tol: float

@@ -108,6 +108,7 @@ def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Pr
     with running(n_threads, progress) as runtime:
         likelihood = make_likelihood(data, replace(runtime, progress=None))
         solution = solve_path(likelihood, options, runtime)
+    data = likelihood.data  # whose family now has its estimated dispersion or shape
     dropped = [f"Rows left out for missing values: {data.n_missing:,}."] * (data.n_missing > 0)
     labels, names = data.terms.labels, data.coding.column_names
     return GlmPath(
@@ -186,7 +187,7 @@ class GlmPath(BisectorPath):
 
     @cached_property
     def coef(self) -> Floats:
-        size = (self.n_steps + 1) * len(self.column_names) * self._units.width
+        size = (self.n_steps + 1) * len(self.column_names) * self._units.predictors
         check_memory(2 * size, "the dense coefficients", "use coef_at(step)")
         return np.concatenate([self._units.coefficients(thetas)[1] for thetas in self._solution.thetas()])
 
@@ -322,7 +323,7 @@ class GlmPath(BisectorPath):
             columns
         ]
         names = [self.column_names[column] for column in columns]
-        ylabel = "coefficient per standard deviation" + " (norm)" * (self._units.width > 1)
+        ylabel = "coefficient per standard deviation" + " (norm)" * (self._units.predictors > 1)
         return _plotting.plot_paths(
             self._remaining_radius(),
             values,

@@ -16,7 +16,8 @@ from bisector.families import Gaussian
 from bisector.regression.aliasing import aliased_within_terms, distinct_rows, proportional_columns
 from bisector.regression.dataset import Dataset
 from bisector.regression.evidence import evidence_fit
-from bisector.regression.likelihood import IterativeLikelihood, Likelihood
+from bisector.regression.iterative import IterativeLikelihood
+from bisector.regression.likelihood import Likelihood
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
 from bisector.regression.screen import screen_terms

@@ -1,0 +1,79 @@
+"""Survival times."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisector import _core
+from bisector._saving import saved
+from bisector._validation import Floats, check_values
+from bisector.families.base import Family
+from bisector.families.canonical import as_columns, has_columns
+from bisector.families.links import exp
+
+
+@saved("Cox family")
+@dataclass(frozen=True)
+class Cox(Family):
+    """Cox's proportional hazards model, with Efron's handling of ties.
+
+    y has two columns: the time, and 1 for an event or 0 for a censored row. They come in that order, unless they
+    are named "event" and "time". The deviance is -2 log partial likelihood.
+    """
+
+    name = "Cox"
+    ratio_name = "hazard ratio"
+    least_refit_ridge = 1.0
+    has_intercept = False
+
+    def mean(self, eta: Floats) -> Floats:
+        return exp(eta)
+
+    def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
+        return 2 * _risk_sets(y, weights).loss(eta)
+
+    def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
+        return -deviance / 2
+
+    def model(
+        self, design: _core.Design, y: Floats, weights: Floats, offset: Floats, mixing: Floats
+    ) -> _core.Model:
+        return _core.cox_model(design, _risk_sets(y, weights), offset)
+
+    def baseline(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
+        sets = _risk_sets(y, weights)
+        return np.array([sets.event_times, np.cumsum(exp(sets.log_hazards(eta)))])
+
+    def predictors(self, y: Floats) -> int:
+        return 1
+
+    def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
+        return np.zeros(0)
+
+    def encode(self, y: Any, rows: int) -> tuple[Floats, list[Any] | None]:
+        if not has_columns(y) or np.shape(y)[1] != 2:
+            raise ValueError(f"a Cox y has the two columns time and event, but its shape is {np.shape(y)}")
+        values, names = as_columns(y, rows)
+        return (values[:, ::-1] if names == ["event", "time"] else values), None
+
+    def check(self, y: Floats) -> None:
+        events = y[:, 1]
+        valid = (events == 0) | (events == 1) | np.isnan(events)
+        check_values(
+            "the second column of a Cox y", events, valid, "must be 1 for an event and 0 for censoring"
+        )
+
+    def check_spread(self, y: Floats) -> None:
+        if not y[:, 1].any():
+            raise ValueError("y has no events, so there is nothing to model")
+
+    def strata(self, y: Floats) -> NDArray[Any]:
+        return y[:, 1] > 0
+
+
+def _risk_sets(y: Floats, weights: Floats) -> _core.RiskSets:
+    return _core.RiskSets(y[:, 0], y[:, 1], weights)

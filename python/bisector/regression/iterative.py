@@ -1,0 +1,195 @@
+"""The likelihood of any family that has no closed form."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from bisector import _core
+from bisector._runtime import Runtime
+from bisector._trace import Layout, Trace, trace_model
+from bisector._validation import Floats, Ints
+from bisector.families import Cox, Family
+from bisector.regression.dataset import Dataset
+from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units
+from bisector.regression.ridge import Penalty
+from bisector.storage.chunked import ChunkedStorage
+
+_MOST_ALTERNATIONS = 100
+
+
+class IterativeLikelihood(Likelihood):
+    """Any family that the core fits by Newton's method.
+
+    The engine expects radii in standard errors, so theta is in units of the root of a dispersion: here the null
+    model's, and along a path the full model's. Tracing a path leaves that estimate in `data.family`.
+    """
+
+    def __init__(self, data: Dataset, runtime: Runtime) -> None:
+        if isinstance(data.family, Cox) and isinstance(data.X, ChunkedStorage):
+            raise TypeError(
+                "a Cox model compares rows across chunks, so X cannot be a Dask array; pass X.compute()"
+            )
+        # Where a constant has no effect, the columns may as well be centred.
+        super().__init__(data if data.family.has_intercept else replace(data, intercept=True), runtime)
+        family, offset = data.family, data.offset_or_zeros()
+        self._guess = family.null_intercept(data.y, data.weights, offset)
+        dispersion = family.known_dispersion
+        if family.needs_fitting:
+            null = family.fitted(data.y, self._guess + offset, data.weights, 1)
+            family, dispersion = family if family.nuisance else null, dispersion or null.nuisance
+        origin, mixing = family.coordinates(data.y)
+        self.units = Units(
+            self.matrix.centres, self.matrix.spreads, origin, math.sqrt(dispersion or 1), mixing
+        )
+        self._adopt(family)
+
+    def _adopt(self, family: Family) -> None:
+        data = self.data = replace(self.data, family=family)
+        units, offset = self.units, data.offset_or_zeros()
+        if units.predictors > 1:
+            offset = offset.reshape(len(offset), -1) + units.y_centre
+        build = partial(family.model, mixing=units.mixing)
+        self._unit_model = self.matrix.model(build, self.size, data.y, data.weights, offset)
+        self.model = self._penalised(None)
+        self._saturated_misfit: float | None = None
+
+    def _penalised(self, penalty: Penalty | None, factor: float = 1.0) -> _core.Model:
+        """The model whose theta, times the factor, is this class's."""
+        scale = factor * self.units.y_scale
+        model = self._unit_model if scale == 1 else _core.dispersed(self._unit_model, scale)
+        if penalty is None:
+            return model
+        return _core.PenalisedModel(model, penalty.rows, penalty.cols, penalty.ridge * penalty.values)
+
+    @property
+    def _held_dispersion(self) -> float:
+        return self.data.family.known_dispersion or self.data.family.nuisance or 1.0
+
+    def misfit(self, deviance: float) -> float:
+        """Without a likelihood, it is the deviance over the full model's dispersion, as in QAIC."""
+        family, y, weights = self.data.family, self.data.y, self.data.weights
+        if family.known_dispersion is None:
+            value = -2 * family.log_likelihood(y, weights, deviance)
+            return deviance / self._held_dispersion if math.isnan(value) else value
+        if self._saturated_misfit is None:
+            self._saturated_misfit = float(np.nan_to_num(-2 * family.log_likelihood(y, weights, 0.0)))
+        return self._saturated_misfit + deviance / family.known_dispersion
+
+    def dispersion(self, estimate: Estimate) -> float:
+        data, count = self.data, len(estimate.free)
+        if data.family.known_dispersion is not None:
+            return data.family.known_dispersion
+        if data.family.observations(data.y, data.weights) <= count:
+            return np.nan
+        return data.family.pearson_dispersion(data.y, self.predictor(estimate.theta), data.weights, count)
+
+    def null_information(self) -> float:
+        if self.data.family.has_intercept:
+            return super().null_information()
+        return float(np.einsum("i,i->", self.data.weights, self.data.y[:, 1]))  # the number of events
+
+    @cached_property
+    def null_theta(self) -> Floats:
+        data, theta = self.data, np.zeros(self.size)
+        free = self.coordinates(np.zeros(0, np.intp))
+        if self.has_intercept:
+            theta[free] = self._guess / self.units.y_scale
+        elif not np.isfinite(self.deviance(theta)):
+            raise ValueError(
+                f"this link needs an intercept, or an offset at which the {data.family.name} mean is finite"
+            )
+        if data.offset is None:
+            return theta
+        try:
+            return _core.minimise(self.model, theta, free, self.runtime, certify=False).theta.copy()
+        except _core.ConvergenceError:
+            span = f"{data.offset.min():.4g} to {data.offset.max():.4g}"
+            raise ValueError(f"no model fits with offsets from {span}; should they be logarithms?") from None
+
+    def gradient(self, theta: Floats, wanted: Ints) -> Floats:
+        return self.model.change(theta, [], np.zeros((0, 1)), wanted, self.runtime)[1][:, 0]
+
+    def information(self, theta: Floats, free: Ints) -> Floats:
+        return self.model.information(theta, free, self.runtime)
+
+    def rank_factor(self, free: Ints) -> _core.Cholesky:
+        factor = self.model.factor_information(self.null_theta, free, self.runtime, 1e-2, RANK_TOLERANCE)
+        if (
+            not factor.dependent
+            or self.data.offset is None
+            or self.units.predictors > 1
+            or not self.has_intercept
+        ):
+            return factor
+        # Offsets may weigh rows so unevenly that a column only seems aliased.
+        return _core.Cholesky(self.matrix.gram(free), self.runtime, RANK_TOLERANCE)
+
+    def fit(
+        self, free: Ints, penalty: Penalty | None = None, start: Floats | None = None, tolerance: float = 1e-7
+    ) -> Estimate:
+        theta = self.null_theta if start is None else start
+        fit = _core.minimise(self._penalised(penalty), theta, free, self.runtime, tolerance, True, tolerance)
+        escape = None if fit.exists else np.bincount(free, fit.escape, self.size)
+        return Estimate(fit.theta.copy(), free, self.deviance(fit.theta), fit.factor, penalty, escape)
+
+    def trace(
+        self,
+        layouts: Sequence[Layout],
+        penalty: Penalty | None,
+        tol: float,
+        runtime: Runtime,
+        guide: _core.Cholesky | None = None,
+        start: Floats | None = None,
+    ) -> tuple[Trace, Floats, Floats]:
+        theta = self.null_theta if start is None else start
+        if self.data.family.needs_fitting:
+            theta = self._fit_nuisance(theta, layouts[0].free, penalty, tol, None if penalty else guide)
+        factor = self._path_factor()
+        trace = trace_model(
+            self._penalised(penalty, factor),
+            theta / factor,
+            layouts,
+            tol,
+            runtime,
+            kept_at_every_step=True,
+            guide=guide,
+        )
+        return trace, np.full(trace.steps + 1, factor), np.full(trace.steps + 1, self._held_dispersion)
+
+    def _path_factor(self) -> float:
+        return math.sqrt(self._held_dispersion) / self.units.y_scale
+
+    def _fit_nuisance(
+        self, theta: Floats, free: Ints, penalty: Penalty | None, tol: float, guide: _core.Cholesky | None
+    ) -> Floats:
+        """Fits the coefficients and the dispersion or shape in turn. They are orthogonal, so few turns do."""
+        accuracy, is_shape = max(min(0.1 * tol, 1e-4), 1e-8), self.data.family.known_dispersion is not None
+        for _ in range(_MOST_ALTERNATIONS):
+            data, factor, parameters = self.data, self._path_factor(), float(len(free))
+            model = self._penalised(penalty, factor)
+            fit = _core.minimise(model, theta / factor, free, self.runtime, accuracy, False, guide=guide)
+            if penalty is not None and fit.exists:  # the effective number
+                parameters -= np.einsum("ij,ij->", fit.factor.inverse(self.runtime), penalty.dense(free))
+            family = data.family.fitted(data.y, self.predictor(fit.theta * factor), data.weights, parameters)
+            ratio = (family.nuisance or 1.0) / (data.family.nuisance or 1.0)
+            # A dispersion collapses if the fit is almost exact, but also if the response is separated.
+            collapsed = not is_shape and ratio < 0.01
+            if collapsed:
+                fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, True, 1e-2)
+            if not fit.exists:
+                return theta
+            theta = fit.theta * factor
+            self._adopt(family)
+            if abs(ratio - 1) <= accuracy if is_shape else not collapsed:
+                return theta
+        raise _core.ConvergenceError(f"the {family.name} family's shape or dispersion did not converge")
+
+    def between_steps(
+        self, trace: Trace, factors: Floats, penalty: Penalty | None, step: float, tol: float
+    ) -> Floats:
+        return factors[0] * trace.estimate(self._penalised(penalty, factors[0]), step, tol, self.runtime)
