@@ -3,6 +3,7 @@
 SUITES = [
     "glm",
     "big",
+    "selection",
     "table",
     "design",
 ]

@@ -51,15 +51,15 @@ class Problem:
 def run(bench: Bench) -> Iterator[Table]:
     yield Table(
         "Support and risk on synthetic problems",
-        "Each cell is the mean support F1, then the mean excess risk: the deviance of the fitted means against "
-        "the true ones on new rows. There are 30 seeds for a normal response and 10 for the others. A problem "
-        "is n, p, the signals and the neighbours' correlation. Stepwise needs p < n.",
+        "Each cell is the mean support F1, then the mean excess risk: the deviance of the fitted means "
+        "against the true ones on new rows. There are 30 seeds for a normal response and 10 for the others. "
+        "A problem is n, p, the signals and the neighbours' correlation. Stepwise needs p < n.",
         (_synthetic_row(bench, family, settings) for family in FAMILIES for settings in QUALITY),
     )
     yield Table(
         "Held-out deviance on real data",
-        "The mean deviance (and columns used) over 30 splits of 75/25, or 10 for spambase. The last column is "
-        "the standard error of the difference between bisector and abess.",
+        "The mean deviance (and columns used) over 30 splits of 75/25, or 10 for spambase. The last column "
+        "is the standard error of the difference between bisector and abess.",
         (_real_row(bench, problem) for problem in real_problems(bench)),
     )
     yield Table("Near-duplicate columns", "On `workloads.twins`, over 100 seeds.", _twins())
@@ -174,11 +174,12 @@ def _real_row(bench: Bench, problem: Problem) -> dict[str, Any]:
         name: f"{losses[name].mean():.3f} ({np.count_nonzero(fit[:, 1:]) / len(fit):.1f})"
         for name, fit in fits.items()
     }
+    gaps = losses["bisector"] - losses["abess"]
     return {
         "Data": problem.name,
         **cells,
         "bisector / lasso": f"{losses['bisector'].mean() / losses['CV lasso'].mean():.3f}",
-        "Noise": f"{np.std(losses['bisector'] - losses['abess'], ddof=1) / np.sqrt(len(problem.training.T)):.3f}",
+        "Noise": f"{gaps.std(ddof=1) / np.sqrt(len(gaps)):.3f}",
     }
 
 

@@ -94,7 +94,8 @@ void Coordinates::choose_start(const Indices& pool) {
   if (!scale.allFinite() || qr.rank() < p) throw SingularError();
   for (Index j = 0; j < p; ++j) start_.push_back(pool[qr.colsPermutation().indices()[j]]);
   const Matrix rotation = qr.householderQ().transpose() * Matrix(scale.asDiagonal());
-  log_determinant_ = axis_levels_.sum() + 2 * (qr.logAbsDeterminant() - scale.array().log().sum());
+  log_determinant_ = axis_levels_.sum() + 2 * (qr.matrixQR().diagonal().cwiseAbs().array().log().sum() -
+                                               scale.array().log().sum());
   set_whitener(qr.matrixR().leftCols(p).triangularView<Eigen::Upper>().solve(rotation));
 }
 

@@ -7,87 +7,50 @@ import numpy as np
 from bisector import _core
 from bisector._validation import Floats, Ints
 from bisector.regression.likelihood import Estimate, Likelihood
+from bisector.regression.quadratic import Quadratic, misfit_of
 from bisector.regression.ridge import Penalty
 
 
-class Quadratic:
-    """The deviance of some coordinates, to second order about theta, with the intercept profiled out.
-
-    Coordinates are whitened by the penalty, in an order that keeps every leading set of them nested.
-    """
-
-    def __init__(
-        self, likelihood: Likelihood, theta: Floats, free: Ints, penalty: Penalty, dispersion: float | None
-    ) -> None:
-        self.runtime, self.dispersion = likelihood.runtime, dispersion
-        head = np.count_nonzero(free < likelihood.units.width)
-        information, gradient = likelihood.information(theta, free), likelihood.gradient(theta, free)
-        cross = np.einsum("ij,j->i", information, theta[free]) - gradient
-        self.total = likelihood.deviance(theta) / likelihood.units.y_scale**2 + float(
-            ((cross - gradient) * theta[free]).sum()
-        )
-        self.spare = likelihood.data.n * likelihood.units.width - head
-        slopes = np.linalg.solve(
-            information[:head, :head], np.column_stack([information[:head, head:], cross[:head]])
-        )
-        self.total -= float(cross[:head] @ slopes[:, -1])
-        self.cross = cross[head:] - np.einsum("ki,k->i", information[:head, head:], slopes[:, -1])
-        self.information = information[head:, head:] - np.einsum(
-            "ki,kj->ij", information[:head, head:], slopes[:, :-1]
-        )
-        self.offset = float(np.linalg.slogdet(information[:head, :head])[1])
-        prior = penalty.with_ridge(1.0).dense(free[head:])
-        if not np.array_equal(prior, np.eye(len(prior))):
-            whitener = _core.Cholesky(prior, self.runtime).inverse_factor
-            half = _core.product(whitener, self.information, self.runtime)
-            self.information = _core.product(half, whitener.T, self.runtime)
-            self.cross = np.einsum("ij,j->i", whitener, self.cross)
-
-    def nested_scores(self, ridge: float) -> Floats:
-        """-2 log marginal likelihood, up to a constant, of the first 0, 1, 2 ... coordinates."""
-        matrix = self.information / ridge + np.eye(len(self.cross))
-        factor = _core.Cholesky(matrix, self.runtime, 0).inverse_factor
-        with np.errstate(divide="ignore"):
-            volumes = np.cumsum(np.append(self.offset, -2 * np.log(factor.diagonal())))
-        squares = self.total - np.cumsum(
-            np.append(0.0, np.einsum("ij,j->i", factor, self.cross) ** 2 / ridge)
-        )
-        if self.dispersion is not None:
-            return squares / self.dispersion + volumes
-        return self.spare * np.log(np.maximum(squares, 1e-13 * self.total + 1e-300)) + volumes
-
-    def best_ridge(self, guess: float, least: float, most: float) -> float:
-        """By a walk in factors of 2 from the guess, and a parabola through the best three."""
-        scores: dict[int, float] = {}
-
-        def score(power: int) -> float:
-            if power not in scores:
-                scores[power] = float(self.nested_scores(guess * 2.0**power)[-1])
-            return scores[power]
-
-        power, direction = 0, 1 if score(1) < score(0) else -1
-        while (
-            least < guess * 2.0**power * 2**direction < most
-            and score(power + direction) < score(power) - 1e-3
-        ):
-            power += direction
-        low, middle, high = score(power - 1), score(power), score(power + 1)
-        shift = (
-            np.clip((low - high) / (2 * (low + high - 2 * middle)), -1, 1)
-            if low + high > 2 * middle
-            else direction
-        )
-        return float(np.clip(guess * 2.0 ** (power + shift), least, most))
-
-
-def working_dispersion(likelihood: Likelihood, estimate: Estimate) -> float | None:
+def working_dispersion(likelihood: Likelihood, theta: Floats, free: Ints, ridge: float) -> float | None:
     """None where the marginal likelihood integrates it out."""
     data = likelihood.data
     if data.family.known_dispersion is None:
         return None
-    return data.family.overdispersion(
-        data.y, likelihood.predictor(estimate.theta), data.weights, len(estimate.free)
-    )
+    freedom = min(len(free) / (1 + ridge / null_information(likelihood)), data.n / 2)
+    return data.family.overdispersion(data.y, likelihood.predictor(theta), data.weights, int(freedom))
+
+
+def laplace_score(likelihood: Likelihood, estimate: Estimate, dispersion: float | None) -> float:
+    """-2 log marginal likelihood of a ridge fit, up to the same constant as Quadratic.score."""
+    penalty, width = estimate.penalty, likelihood.units.width
+    assert penalty is not None
+    penalised = estimate.free[estimate.free >= width]
+    if (penalty.rows == penalty.cols).all():
+        prior = np.log(penalty.ridge * penalty.values).sum()
+    else:
+        prior = _core.Cholesky(penalty.dense(penalised), likelihood.runtime).log_determinant
+    squares = estimate.deviance / likelihood.units.y_scale**2 + penalty.at(estimate.theta)
+    observations = likelihood.data.n * width - (len(estimate.free) - len(penalised))
+    return float(misfit_of(squares, dispersion, observations) + estimate.factor.log_determinant - prior)
+
+
+def is_large_and_tall(likelihood: Likelihood, free: Ints) -> bool:
+    """Then a fit is costly, and the ridge changes it little."""
+    return len(free) > 300 and len(likelihood.data.y) >= 5 * len(free)
+
+
+def moment_ridge(likelihood: Likelihood, free: Ints, guide: _core.Cholesky) -> float:
+    """The ridge whose prior expects the score statistic that the data have. `guide` is the rank factor."""
+    null, scale = likelihood.null_theta, null_information(likelihood)
+    gradient = likelihood.gradient(null, free)
+    explained = float((gradient * guide.solve(gradient[:, None], likelihood.runtime)[:, 0]).sum())
+    dispersion = 1.0
+    if likelihood.data.family.known_dispersion is None:
+        total = likelihood.deviance(null) / likelihood.units.y_scale**2
+        dispersion = max(total - explained, 1e-9 * total, 1e-300) / max(
+            1.0, likelihood.data.n * likelihood.units.width - len(free)
+        )
+    return float(f"{scale / max(explained / (dispersion * len(free)) - 1, 0.1):.2g}")
 
 
 def null_information(likelihood: Likelihood) -> float:
@@ -106,13 +69,17 @@ def evidence_fit(
     """Fits with a ridge, finds the best one for the quadratic there, and repeats until they agree."""
     scale = null_information(likelihood)
     least = min(least, scale)
-    ridge, penalty = max(least, guess or 0.05 * scale), penalty.within(free)
+    ridge, penalty = max(least, float(f"{guess or 0.05 * scale:.2g}")), penalty.within(free)
     for _ in range(8):
         estimate = likelihood.fit(free, penalty.with_ridge(ridge), start, tolerance=1e-3)
         if len(penalty.values) == 0:
             break
         quadratic = Quadratic(
-            likelihood, estimate.theta, free, penalty, working_dispersion(likelihood, estimate)
+            likelihood,
+            estimate.theta,
+            free,
+            penalty,
+            working_dispersion(likelihood, estimate.theta, free, ridge),
         )
         best, start = (
             quadratic.best_ridge(ridge, least, 10 * scale * max(1, len(free) / likelihood.data.n)),

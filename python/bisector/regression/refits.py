@@ -48,19 +48,23 @@ class Refits:
         least = self.likelihood.data.family.least_refit_ridge
         return evidence_fit(self.likelihood, self.coordinates(terms), self.penalty, least, guess, start)
 
+    def at(self, theta: Floats, terms: Ints, penalty: Penalty | None) -> Estimate:
+        """A given theta as an estimate."""
+        likelihood, free = self.likelihood, self.coordinates(terms)
+        information = likelihood.information(theta, free)
+        factor = _core.Cholesky(
+            penalty.added_to(information, free) if penalty else information, likelihood.runtime
+        )
+        return Estimate(theta, free, likelihood.deviance(theta), factor, penalty)
+
     def estimate(self, step: int, refit: bool | str, tolerance: float = 1e-7) -> tuple[Estimate, list[str]]:
         """A finite estimate of this step's model, and notes on it."""
         likelihood, terms, notes = self.likelihood, self.solution.terms_at(step), []
         if refit is False:
-            theta, free, penalty = self.solution.theta(step), self.coordinates(terms), self.solution.penalty
-            information = likelihood.information(theta, free)
-            factor = _core.Cholesky(
-                penalty.added_to(information, free) if penalty else information, likelihood.runtime
-            )
             note = (
                 "These are the path's shrunken estimates; counting their parameters overstates their freedom."
             )
-            return Estimate(theta, free, likelihood.deviance(theta), factor, penalty), [note]
+            return self.at(self.solution.theta(step), terms, self.solution.penalty), [note]
         if refit is True:
             estimate = self.maximum_likelihood(step, tolerance)
             if estimate.escape is None:

@@ -54,11 +54,10 @@ class Request:
 
 def select(refits: Refits, options: Options, request: Request, notes: list[str]) -> GlmModel:
     if request.criterion == "evidence":
-        criterion, rough, more = select_by_evidence(refits, request.search)
-        estimate, last = (
-            refits.estimate(criterion.step, False) if request.refit is False else refits.finished(rough)
-        )
-        return refits.model(estimate, criterion, notes + more + last)
+        criterion, estimate, more = select_by_evidence(refits, request.search)
+        if request.refit is False:
+            estimate, more = refits.estimate(criterion.step, False)
+        return refits.model(estimate, criterion, notes + more)
     sizes = np.arange(refits.solution.trace.steps, -1, -1)
     if request.criterion == "size":
         criterion = _given_size(sizes, request.size)

@@ -15,9 +15,9 @@ from bisector._validation import Floats, Ints, check_memory, listed
 from bisector.families import Gaussian
 from bisector.regression.aliasing import aliased_within_terms, distinct_rows, proportional_columns
 from bisector.regression.dataset import Dataset
-from bisector.regression.evidence import evidence_fit
 from bisector.regression.iterative import IterativeLikelihood
 from bisector.regression.likelihood import Likelihood
+from bisector.regression.evidence import evidence_fit, is_large_and_tall, moment_ridge
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
 from bisector.regression.screen import screen_terms
@@ -139,8 +139,10 @@ class _Planner:
             except NoMaximumError as error:
                 separated = escaping_columns(self.likelihood, error.direction)
         if result is None:
-            penalty, start = self._choose_ridge(identified, separated)
-            result = self.likelihood.trace(self._layouts(), penalty, self.options.tol, runtime, start=start)
+            penalty, start = self._choose_ridge(identified, separated, guide)
+            result = self.likelihood.trace(
+                self._layouts(), penalty, self.options.tol, runtime, guide if start is None else None, start
+            )
         numbering = np.concatenate([np.zeros(0, np.intp), *self.terms.stages(self.candidates)])
         return Solution(
             *result,
@@ -206,7 +208,9 @@ class _Planner:
         self.screened_out = np.setdiff1d(candidates, chosen)
         self.notes.append(f"A lasso screen kept {len(chosen):,} of {len(candidates):,} terms, {reason}.")
 
-    def _choose_ridge(self, identified: bool, separated: list[str]) -> tuple[Penalty, Floats | None]:
+    def _choose_ridge(
+        self, identified: bool, separated: list[str], guide: _core.Cholesky | None
+    ) -> tuple[Penalty, Floats | None]:
         """The penalty, and a theta near the start if one was found on the way."""
         ridge = self.options.ridge
         if identified:
@@ -218,10 +222,13 @@ class _Planner:
         penalty = penalty_of(self.likelihood, self.terms, np.append(self.kept, self.candidates))
         if not isinstance(ridge, str):
             return penalty.with_ridge(float(ridge)), None
-        estimate = evidence_fit(self.likelihood, self._layouts()[0].free, penalty, _LEAST_RIDGE)
-        assert estimate.penalty is not None
-        because = f", because {cause}" if ridge == "auto" else ""
-        self.notes.append(
-            f"The path has a ridge of {estimate.penalty.ridge:.3g}, chosen by marginal likelihood{because}."
-        )
-        return estimate.penalty, estimate.theta
+        free, start = self._layouts()[0].free, None
+        if guide is not None and not separated and is_large_and_tall(self.likelihood, free):
+            ridge = moment_ridge(self.likelihood, free, guide)
+        else:
+            estimate = evidence_fit(self.likelihood, free, penalty, _LEAST_RIDGE)
+            assert estimate.penalty is not None
+            ridge, start = estimate.penalty.ridge, estimate.theta
+        because = f", because {cause}" if self.options.ridge == "auto" else ""
+        self.notes.append(f"The path has a ridge of {ridge:.3g}, chosen by marginal likelihood{because}.")
+        return penalty.with_ridge(ridge), start
