@@ -23,8 +23,13 @@ class Quadratic:
     u is the other free coordinates, whitened so that the unit penalty is u'u. If each interaction comes after
     the terms that it contains, a term's u is 0 just where its theta is.
 
+<<<<<<< Updated upstream
     `dispersion` is None where the marginal likelihood integrates it out. With `to_theta`, the deviance is
     that against theta's own fit, not the data.
+=======
+    `dispersion` is None where the marginal likelihood integrates it out. With `to_theta`, the deviance is that
+    against theta's own fit, not the data.
+>>>>>>> Stashed changes
     """
 
     def __init__(
