@@ -31,7 +31,11 @@ def test_types_and_layouts_change_nothing(family, tmp_path):
     X = np.round(X * 4)
     np.save(tmp_path / "X.npy", X)
     layouts = [X.astype(np.float32), X.astype(np.int16), np.asfortranarray(X), X.tolist(), X.astype(">f8")]
-    layouts += [np.repeat(X, 2, axis=1)[:, ::2], X[::-1, ::-1].copy()[::-1, ::-1], np.load(tmp_path / "X.npy", "r")]
+    layouts += [
+        np.repeat(X, 2, axis=1)[:, ::2],
+        X[::-1, ::-1].copy()[::-1, ::-1],
+        np.load(tmp_path / "X.npy", "r"),
+    ]
     clean, y_before = glm_path(X.copy(), y, family, tol=1e-8), y.copy()
     for given in layouts:
         assert_same_path(glm_path(given, y, family, tol=1e-8), clean)
@@ -98,7 +102,9 @@ def test_missing_values_drop_one_set_of_rows_on_request(family):
     given = {"sample_weight": changed(weights, 20, np.nan), "offset": changed(offset, 30, np.nan)}
     path = glm_path(holes, changed(y, 40, np.nan), family, missing="drop", **given)
     rows = np.delete(np.arange(150), [3, 8, 20, 30, 40])
-    assert_same_path(path, glm_path(frame.iloc[rows], y[rows], family, sample_weight=weights[rows], offset=offset[rows]))
+    assert_same_path(
+        path, glm_path(frame.iloc[rows], y[rows], family, sample_weight=weights[rows], offset=offset[rows])
+    )
     assert path.n_missing == 5 and "5" in path.notes[0]
 
 
@@ -125,7 +131,9 @@ def test_an_unused_level_has_no_freedom(levels):
 
 @pytest.mark.parametrize("empty", [0, 4, 8])
 def test_an_empty_combination_has_no_freedom(empty):
-    cells = pd.DataFrame(itertools.product("abc", "uvw"), columns=["f", "g"]).assign(y=np.arange(3.0, 12) ** 2)
+    cells = pd.DataFrame(itertools.product("abc", "uvw"), columns=["f", "g"]).assign(
+        y=np.arange(3.0, 12) ** 2
+    )
     path = glm_path(cells.drop(empty), formula="y ~ f * g", family="poisson")
     assert len(path.aliased) == 1 and path.n_parameters[0] == 8
     assert path.ridge == 0 and path.screened_out == []
@@ -158,7 +166,9 @@ def test_a_small_effect_beside_a_huge_one():
     X, y = problem("gaussian")
     model = glm_path(X, y + 1e8 * X[:, 4]).select()
     assert model.terms == [0, 1, 2, 4]
-    np.testing.assert_allclose(model.deviance, sm.OLS(y, sm.add_constant(X[:, model.terms])).fit().ssr, rtol=1e-6)
+    np.testing.assert_allclose(
+        model.deviance, sm.OLS(y, sm.add_constant(X[:, model.terms])).fit().ssr, rtol=1e-6
+    )
 
 
 def separated_cases():
@@ -208,7 +218,10 @@ def test_integer_weights_are_repeated_rows(family):
     X, y = problem(family)
     weights = np.random.default_rng(0).integers(0, 4, 150)
     rows = np.repeat(np.arange(150), weights)
-    weighted, repeated = glm_path(X, y, family, sample_weight=weights, tol=1e-8), glm_path(X[rows], y[rows], family, tol=1e-8)
+    weighted, repeated = (
+        glm_path(X, y, family, sample_weight=weights, tol=1e-8),
+        glm_path(X[rows], y[rows], family, tol=1e-8),
+    )
     assert_same_path(weighted, repeated)
     for criterion in ["aicc", "bic", "ebic", "evidence"]:
         a, b = weighted.select(criterion), repeated.select(criterion)
@@ -218,14 +231,19 @@ def test_integer_weights_are_repeated_rows(family):
     def folds(source):
         return [(np.flatnonzero(source % 3 != k), np.flatnonzero(source % 3 == k)) for k in range(3)]
 
-    scores = [path.select("cv", cv=folds(source)).criterion.values for path, source in [(weighted, np.arange(150)), (repeated, rows)]]
+    scores = [
+        path.select("cv", cv=folds(source)).criterion.values
+        for path, source in [(weighted, np.arange(150)), (repeated, rows)]
+    ]
     np.testing.assert_allclose(*scores, rtol=1e-6)
 
 
 def test_proportions_with_trials_are_their_successes_and_failures():
     X = problem("binomial", n=30)[0]
     successes = np.random.default_rng(0).binomial(4, 0.4, 30)
-    rows = glm_path(np.repeat(X, 4, axis=0), (np.arange(4) < successes[:, None]).ravel(), "binomial", tol=1e-8)
+    rows = glm_path(
+        np.repeat(X, 4, axis=0), (np.arange(4) < successes[:, None]).ravel(), "binomial", tol=1e-8
+    )
     grouped = glm_path(X, successes / 4, "binomial", sample_weight=4, tol=1e-8)
     assert_same_path(grouped, rows)
     assert grouped.select(size=2).log_likelihood == pytest.approx(rows.select(size=2).log_likelihood)
@@ -276,4 +294,6 @@ def test_no_candidates(family):
     for path in (glm_path(X[:, :0], y, family), glm_path(X, y, family, keep=range(5))):
         assert path.order == [] and len(path.coef) == 1
         for criterion in ["bic", "evidence", "cv"]:
-            assert path.select(criterion).predict(X[:, : path.coef.shape[1]]).mean() == pytest.approx(y.mean())
+            assert path.select(criterion).predict(X[:, : path.coef.shape[1]]).mean() == pytest.approx(
+                y.mean()
+            )

@@ -21,7 +21,11 @@ from sklearn.datasets import load_breast_cancer, load_diabetes
 from bisector import families, glm_path
 
 pytestmark = pytest.mark.kernels
-STATSMODELS = {"gaussian": sm.families.Gaussian, "binomial": sm.families.Binomial, "poisson": sm.families.Poisson}
+STATSMODELS = {
+    "gaussian": sm.families.Gaussian,
+    "binomial": sm.families.Binomial,
+    "poisson": sm.families.Poisson,
+}
 
 
 def check_against_definition(X, y, family, literal=None, **options):
@@ -105,7 +109,9 @@ def test_the_ends_are_maximum_likelihood_fits(family):
     path = glm_path(X, y, family, keep=[4], offset=offset)
     for step, columns in [(0, list(range(12))), (-1, [4])]:
         fit = sm.GLM(y, sm.add_constant(X[:, columns]), STATSMODELS[family](), offset=offset).fit()
-        np.testing.assert_allclose(np.r_[path.intercept[step], path.coef_at(step)[columns]], fit.params, atol=1e-5)
+        np.testing.assert_allclose(
+            np.r_[path.intercept[step], path.coef_at(step)[columns]], fit.params, atol=1e-5
+        )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -126,7 +132,9 @@ def test_between_steps_all_terms_are_at_the_same_divergence(family):
 @pytest.mark.parametrize("kind", ["correlated", "skewed and rare", "twins", "groups"])
 def test_the_default_tolerance_holds_with_many_columns(family, kind):
     rng = np.random.default_rng(5)
-    X, _ = problem(family, n=1500, p=200 if kind == "skewed and rare" else 120, correlation=0.9 * (kind == "correlated"))
+    X, _ = problem(
+        family, n=1500, p=200 if kind == "skewed and rare" else 120, correlation=0.9 * (kind == "correlated")
+    )
     if kind == "skewed and rare":
         X[:, 1::3], X[:, 2::3] = np.exp(X[:, 1::3]), X[:, 2::3] > 2.05
     if kind == "twins":

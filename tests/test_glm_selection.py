@@ -20,7 +20,9 @@ def refit(X, y, family, columns):
     design = np.column_stack([np.ones(len(y)), X[:, sorted(columns)]])
     if family == "gaussian":
         return sm.OLS(y, design).fit()
-    return sm.GLM(y, design, sm.families.Binomial() if family == "binomial" else sm.families.Poisson()).fit(tol=1e-12)
+    return sm.GLM(y, design, sm.families.Binomial() if family == "binomial" else sm.families.Poisson()).fit(
+        tol=1e-12
+    )
 
 
 @each_family
@@ -54,7 +56,9 @@ def test_the_coefficient_table_is_statsmodels(family):
     assert model.log_likelihood == pytest.approx(fit.llf) and model.n_parameters == 4
     assert "ignore the selection" in model.summary()
     if family != "gaussian":
-        np.testing.assert_allclose(table["odds_ratio" if family == "binomial" else "rate_ratio"], np.exp(fit.params), rtol=1e-5)
+        np.testing.assert_allclose(
+            table["odds_ratio" if family == "binomial" else "rate_ratio"], np.exp(fit.params), rtol=1e-5
+        )
 
 
 def test_log_likelihoods_are_rs():
@@ -62,9 +66,15 @@ def test_log_likelihoods_are_rs():
     from pathlib import Path
 
     frame = pd.read_csv(Path(__file__).parents[1] / "docs" / "data" / "warpbreaks.csv")
-    cases = [("breaks", "gaussian", -206.9748), ("breaks", "poisson", -242.528), ("wool", "binomial", -35.6116)]
+    cases = [
+        ("breaks", "gaussian", -206.9748),
+        ("breaks", "poisson", -242.528),
+        ("wool", "binomial", -35.6116),
+    ]
     for response, family, expected in cases:
-        assert glm_path(frame, response, family).select(size=2).log_likelihood == pytest.approx(expected, abs=1e-3)
+        assert glm_path(frame, response, family).select(size=2).log_likelihood == pytest.approx(
+            expected, abs=1e-3
+        )
 
 
 @each_family
@@ -72,7 +82,12 @@ def test_shrunken_estimates_are_scanned(family):
     X, y = problem(family)
     path = glm_path(X, y, family)
     model = path.select("aic", refit=False)
-    deviances = np.array([path.family.deviance(y, a + X @ b, np.ones(150)) for a, b in zip(path.intercept, path.coef, strict=True)])
+    deviances = np.array(
+        [
+            path.family.deviance(y, a + X @ b, np.ones(150))
+            for a, b in zip(path.intercept, path.coef, strict=True)
+        ]
+    )
     misfits = 150 * np.log(deviances) if family == "gaussian" else deviances
     np.testing.assert_allclose(np.diff(model.criterion.values), np.diff(misfits) - 2)
     np.testing.assert_array_equal(model.coef, path.coef[model.step])
@@ -120,7 +135,9 @@ def normal_evidence(X, y, ridge):
     """-2 log marginal likelihood, from the rows' covariance; the intercept and log variance are flat."""
     Z, centred = (X - X.mean(0)) / X.std(0), y - y.mean()
     covariance = np.eye(len(y)) + Z @ Z.T / ridge
-    return (len(y) - 1) * np.log(centred @ np.linalg.solve(covariance, centred)) + np.linalg.slogdet(covariance)[1]
+    return (len(y) - 1) * np.log(centred @ np.linalg.solve(covariance, centred)) + np.linalg.slogdet(
+        covariance
+    )[1]
 
 
 def best_evidence(X, y):
@@ -132,8 +149,12 @@ def test_the_marginal_likelihood_is_the_normal_models():
     path = glm_path(X, y, ridge="evidence")
     assert path.ridge == pytest.approx(best_evidence(X, y)[1], rel=0.4)
     model = path.select("evidence")
-    exact = np.array([best_evidence(X[:, path.order[step:]], y)[0] + (8 - step) * np.log(8) for step in range(9)])
-    np.testing.assert_allclose(model.criterion.values - model.criterion.values[-1], exact - exact[-1], atol=0.7)
+    exact = np.array(
+        [best_evidence(X[:, path.order[step:]], y)[0] + (8 - step) * np.log(8) for step in range(9)]
+    )
+    np.testing.assert_allclose(
+        model.criterion.values - model.criterion.values[-1], exact - exact[-1], atol=0.7
+    )
     assert model.step == exact.argmin()
     Z = (X - X.mean(0))[:, model.terms]
     ridge_fit = np.linalg.solve(Z.T @ Z + model.ridge * np.diag(Z.var(0)), Z.T @ y)
@@ -150,11 +171,16 @@ def test_no_neighbour_beats_the_searchs_model(seed, groups):
         X[:, labels == label] = np.linalg.qr((X - X.mean(0))[:, labels == label])[0]
     model = glm_path(X, y, groups=labels, ridge=1000).select("evidence", search=True)
     if "more probable" in model.notes[-1]:
-        assert best_evidence(X, y)[0] < best_evidence(X[:, model.support], y)[0] + len(model.terms) * np.log(len(set(labels))) + 0.5
+        assert (
+            best_evidence(X, y)[0]
+            < best_evidence(X[:, model.support], y)[0] + len(model.terms) * np.log(len(set(labels))) + 0.5
+        )
         return
 
     def score(terms):
-        return normal_evidence(X[:, np.isin(labels, list(terms))], y, model.ridge) + len(terms) * np.log(len(set(labels)))
+        return normal_evidence(X[:, np.isin(labels, list(terms))], y, model.ridge) + len(terms) * np.log(
+            len(set(labels))
+        )
 
     inside = set(model.terms)
     for out, new in itertools.product([None, *inside], [None, *set(labels) - inside]):
@@ -166,7 +192,9 @@ def test_of_near_twins_one_stays():
         rng = np.random.default_rng(seed)
         X = rng.standard_normal((200, 50))
         X[:, 1] = X[:, 0] + 0.045 * X[:, 1]
-        model = glm_path(X, 0.5 * X[:, 0] + rng.standard_normal(200), ridge="evidence").select("evidence", search=True)
+        model = glm_path(X, 0.5 * X[:, 0] + rng.standard_normal(200), ridge="evidence").select(
+            "evidence", search=True
+        )
         assert {0, 1} & set(model.terms)
 
 
@@ -200,7 +228,10 @@ def test_stability_tells_signal_from_noise():
     pd.testing.assert_series_equal(shares, path.stability(n_subsamples=20, n_jobs=2))
 
 
-@pytest.mark.parametrize("options", [{"criterion": "mdl"}, {"size": 6}, {"refit": "yes"}, {"search": True}, {"criterion": "cv", "cv": 1}])
+@pytest.mark.parametrize(
+    "options",
+    [{"criterion": "mdl"}, {"size": 6}, {"refit": "yes"}, {"search": True}, {"criterion": "cv", "cv": 1}],
+)
 def test_a_bad_request_is_named(options):
     with pytest.raises(ValueError, match=list(options)[-1]):
         glm_path(*problem("gaussian")).select(**options)

@@ -25,7 +25,9 @@ def test_a_factor_is_a_group_of_indicators(family):
     path = glm_path(frame, "y", family, keep="z")
     assert path.column_names == ["x", "f[1]", "f[NA]", "g[v]", "z", "flag"]
     columns = np.column_stack([frame.x, frame.f == "1", frame.f == "NA", frame.g == "v", frame.z, frame.flag])
-    assert_same_path(path, glm_path(columns, frame.y, family, groups=["x", "f", "f", "g", "z", "flag"], keep=[4]))
+    assert_same_path(
+        path, glm_path(columns, frame.y, family, groups=["x", "f", "f", "g", "z", "flag"], keep=[4])
+    )
 
 
 def test_polars_equals_pandas():
@@ -41,7 +43,10 @@ def test_polars_equals_pandas():
 @pytest.mark.parametrize("ridge", [0, 20])
 def test_the_coding_of_terms_changes_nothing(family, ridge):
     frame, options = survey(family), {"family": family, "ridge": ridge, "tol": 1e-8}
-    formulas = ["y ~ f * g + f:z + z + poly(x, 3)", "y ~ C(f, contr.sum) * C(g, contr.sum) + C(f, contr.sum):I(z + 5) + I(z + 5) + bs(x, df=3)"]
+    formulas = [
+        "y ~ f * g + f:z + z + poly(x, 3)",
+        "y ~ C(f, contr.sum) * C(g, contr.sum) + C(f, contr.sum):I(z + 5) + I(z + 5) + bs(x, df=3)",
+    ]
     first, second = (glm_path(frame, formula=formula, **options) for formula in formulas)
     np.testing.assert_allclose(first.radius, second.radius, atol=1e-6)
     for size in range(7):
@@ -81,7 +86,12 @@ def test_the_coding_is_frozen_at_the_fit(formula, tmp_path):
 
 @pytest.mark.parametrize(
     ("formula", "message"),
-    [("y ~ nope", "nope"), ("y ~ x +", "formula"), ("y ~ log(z)", r"'log\(z\)', row \d"), ("y ~ x | z", "parts")],
+    [
+        ("y ~ nope", "nope"),
+        ("y ~ x +", "formula"),
+        ("y ~ log(z)", r"'log\(z\)', row \d"),
+        ("y ~ x | z", "parts"),
+    ],
 )
 def test_a_bad_formula_is_named(formula, message):
     with pytest.raises(ValueError, match=message):

@@ -66,7 +66,9 @@ def test_cross_validation_of_the_lasso_equals_scikit_learn(diabetes):
     for train, test in KFold(3).split(X):
         Z = X / X[train].std(axis=0)
         for step in range(8):
-            fit = Lasso(path.correlation[step] / np.sqrt(442), tol=1e-12, max_iter=10**5).fit(Z[train], y[train])
+            fit = Lasso(path.correlation[step] / np.sqrt(442), tol=1e-12, max_iter=10**5).fit(
+                Z[train], y[train]
+            )
             errors[step, test] = y[test] - fit.predict(Z[test])
     assert_allclose(path.select("cv", False, cv=KFold(3)).criterion.values[:8], (errors**2).mean(axis=1))
 

@@ -16,7 +16,7 @@ def working_dispersion(likelihood: Likelihood, theta: Floats, free: Ints, ridge:
     data = likelihood.data
     if data.family.known_dispersion is None:
         return None
-    freedom = min(len(free) / (1 + ridge / null_information(likelihood)), data.n / 2)
+    freedom = min(len(free) / (1 + ridge / likelihood.null_information()), data.n / 2)
     return data.family.overdispersion(data.y, likelihood.predictor(theta), data.weights, int(freedom))
 
 
@@ -41,7 +41,7 @@ def is_large_and_tall(likelihood: Likelihood, free: Ints) -> bool:
 
 def moment_ridge(likelihood: Likelihood, free: Ints, guide: _core.Cholesky) -> float:
     """The ridge whose prior expects the score statistic that the data have. `guide` is the rank factor."""
-    null, scale = likelihood.null_theta, null_information(likelihood)
+    null, scale = likelihood.null_theta, likelihood.null_information()
     gradient = likelihood.gradient(null, free)
     explained = float((gradient * guide.solve(gradient[:, None], likelihood.runtime)[:, 0]).sum())
     dispersion = 1.0
@@ -67,7 +67,7 @@ def evidence_fit(
     start: Floats | None = None,
 ) -> Estimate:
     """Fits with a ridge, finds the best one for the quadratic there, and repeats until they agree."""
-    scale = null_information(likelihood)
+    scale = likelihood.null_information()
     least = min(least, scale)
     ridge, penalty = max(least, float(f"{guess or 0.05 * scale:.2g}")), penalty.within(free)
     for _ in range(8):

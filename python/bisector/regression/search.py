@@ -17,7 +17,6 @@ from bisector._validation import Floats, Ints, listed
 from bisector.regression.evidence import (
     is_large_and_tall,
     laplace_score,
-    null_information,
     working_dispersion,
 )
 from bisector.regression.likelihood import Estimate
@@ -86,7 +85,7 @@ class _Chooser:
         self.dispersion = working_dispersion(
             self.likelihood, self.start, refits.coordinates(self.ranked), self.path_ridge
         )
-        self.scale = null_information(self.likelihood)
+        self.scale = self.likelihood.null_information()
 
     def revise_dispersion(self, best: _Scored) -> bool:
         """A screened start is overfitted, which hides overdispersion. Returns whether to choose again."""

@@ -15,9 +15,9 @@ from bisector._validation import Floats, Ints, check_memory, listed
 from bisector.families import Gaussian
 from bisector.regression.aliasing import aliased_within_terms, distinct_rows, proportional_columns
 from bisector.regression.dataset import Dataset
+from bisector.regression.evidence import evidence_fit, is_large_and_tall, moment_ridge
 from bisector.regression.iterative import IterativeLikelihood
 from bisector.regression.likelihood import Likelihood
-from bisector.regression.evidence import evidence_fit, is_large_and_tall, moment_ridge
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
 from bisector.regression.screen import screen_terms
