@@ -75,7 +75,8 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Blo
   block.errors = block.errors.abs(), block.drift *= exposure.sqrt();
   block.remaining = late.remaining();
   block.speeds = late.speeds()(block.remaining);
-  block.covariance = late.remaining_covariance();
+  const bool rounded = end.rounding >= rounding_unit(Precision::kSingle);  // then as much again is harmless
+  block.covariance = late.remaining_covariance(rounded ? Precision::kSingle : Precision::kDouble);
   return block;
 }
 

@@ -81,7 +81,7 @@ void Elimination::fetch_columns(Index term, const Vector& reach) {
 void Elimination::drop(Index term, const Vector& reach) {
   const Index first = kept_ + terms_.first[term], size = terms_.size(term);
   if (factor_.size() == 0)
-    factor_ = large_matrix(covariance_.rows(), covariance_.rows());  // paged in as used
+    factor_ = fresh_matrix(covariance_.rows(), covariance_.rows());  // paged in as used
   if (slots_[term] < 0) fetch_columns(term, reach);
   auto columns = fetched_.middleCols(slots_[term], size);
   const View recent = view(factor_.middleCols(fetched_rank_, rank_ - fetched_rank_));
@@ -123,7 +123,7 @@ void Elimination::update_speeds(const ConstMatrixRef& columns) {
   }
 }
 
-Matrix Elimination::remaining_covariance() const {
+Matrix Elimination::remaining_covariance(Precision precision) const {
   Indices places = range(0, kept_);
   for (Index place : this->places(remaining())) places.push_back(place);
   Matrix result = large_matrix(length(places), length(places));
@@ -132,7 +132,7 @@ Matrix Elimination::remaining_covariance() const {
       for (Index i = j; i < length(places); ++i) result(i, j) = covariance_(places[i], places[j]);
     }
   });
-  add_outer(pick_rows(view(factor_.leftCols(rank_)), places), result, -1.0);
+  add_outer(pick_rows(view(factor_.leftCols(rank_)), places), result, -1.0, precision);
   mirror_lower(result);
   return result;
 }

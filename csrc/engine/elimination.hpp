@@ -25,7 +25,7 @@ class Elimination {
   void drop(Index term, const Vector& reach);
 
   // The covariance of the kept coordinates and the remaining terms'.
-  Matrix remaining_covariance() const;
+  Matrix remaining_covariance(Precision precision = Precision::kDouble) const;
 
  private:
   void fetch_columns(Index term, const Vector& reach);

@@ -34,6 +34,11 @@ struct Changes {
   Matrix gradients;  // wanted by trials
 };
 
+struct Covariance {
+  Matrix matrix;
+  double rounding;  // the relative error of its standard errors
+};
+
 // A model at one value of theta. Its methods may be called from several threads at once.
 class Point {
  public:
@@ -44,8 +49,11 @@ class Point {
   // The Fisher information, which is the divergence's Hessian. Only the lower triangle is read.
   virtual Matrix information(const Indices& coordinates, Precision precision) const = 0;
 
-  // Optional: the whole inverse of information(coordinates), where it has a closed form.
-  virtual std::optional<Matrix> covariance(const Indices& /*coordinates*/) const { return std::nullopt; }
+  // Optional: the whole inverse of information(coordinates), where the model has a faster way to it.
+  // The `accuracy` is that wanted of the standard errors, relatively.
+  virtual std::optional<Covariance> covariance(const Indices& /*coordinates*/, double /*accuracy*/) const {
+    return std::nullopt;
+  }
 
   // Optional, for models whose MLE may not exist: the largest change that a move makes to any log mean or
   // log odds. A Newton step that changes none by as much as 1 proves that the MLE exists.

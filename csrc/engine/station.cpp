@@ -21,8 +21,8 @@ Station::Station(const Model& model, Vector at, Terms remaining, Indices kept_co
       active(joined(kept, terms.coordinates)),
       point(model.at(theta)) {
   if (!point) throw ConvergenceError("the path left the model's domain");
-  if (auto closed_form = with_kept_columns ? std::nullopt : point->covariance(active)) {
-    covariance = std::move(*closed_form);
+  if (auto closed_form = with_kept_columns ? std::nullopt : point->covariance(active, accuracy)) {
+    covariance = std::move(closed_form->matrix), rounding = closed_form->rounding;
   } else {
     take(
         factor_information(*point, active, accuracy, inflation_nearby, with_kept_columns ? length(kept) : 0));

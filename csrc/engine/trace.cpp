@@ -6,6 +6,7 @@
 #include "engine/error_ledger.hpp"
 #include "engine/exact_step.hpp"
 #include "engine/kept_steps.hpp"
+#include "linalg/product.hpp"
 
 namespace bisector {
 
@@ -37,6 +38,7 @@ class Walker {
         recorder_(station_.terms, kKnotShare * tolerance * speeds_) {}
 
   Path walk() {
+    const Recycling recycling;
     recorder_.kept(0, station_.theta(station_.kept));
     while (recorder_.steps() < total_) {
       if (!take_block()) take_exact_step();
@@ -121,6 +123,7 @@ class Walker {
     end.theta = std::move(theta);
     end.point = model_.at(end.theta);
     end.terms.distances = block.last_distances();
+    recycle(std::move(station_.covariance)), recycle(std::move(end.covariance));
     end.restrict_to(block.remaining, std::move(block.covariance));
     ledger_.restrict_to(block.remaining);
     speeds_ = block.speeds;

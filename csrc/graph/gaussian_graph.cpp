@@ -2,33 +2,14 @@
 
 #include <cmath>
 
-#include "linalg/cholesky.hpp"
-#include "linalg/product.hpp"
+#include "graph/information.hpp"
 
 namespace bisector {
 
 namespace {
 
 constexpr Index kLargestWideCore = 128;
-constexpr double kLargestSchurInflation = 1e4, kHarmlessRounding = 1e-10;
-
-// Entry (ij, kl) is (m_ik m_jl + m_il m_jk) times both pairs' scales. With the covariance as m that is the
-// information, and with the precision it is the complete graph's inverse information.
-Matrix pair_products(const Matrix& m, const Pairs& down, const Pairs& across, const Vector& scales_down,
-                     const Vector& scales_across, bool lower_only) {
-  Matrix result = large_matrix(down.size(), across.size());
-  parallel_runs(across.size(), 1 + 50000 / (1 + down.size()), [&](Index first, Index count) {
-    for (Index q = first; q < first + count; ++q) {
-      const double *k = &m(0, across.rows[q]), *l = &m(0, across.cols[q]), scale = scales_across[q];
-      double* const out = result.col(q).data();
-      for (Index p = lower_only ? q : 0; p < down.size(); ++p) {
-        const Index i = down.rows[p], j = down.cols[p];
-        out[p] = scale * scales_down[p] * (k[i] * l[j] + l[i] * k[j]);
-      }
-    }
-  });
-  return result;
-}
+constexpr double kHarmlessRounding = 1e-10;
 
 // A precision matrix in the slots of a plan that has room for its nonzero entries and for some others.
 struct Factorised {
@@ -133,36 +114,12 @@ class GraphPoint : public Point {
   }
 
   Matrix information(const Indices& coordinates, Precision) const override {
-    const Pairs pairs = model_.pairs().subset(coordinates);
-    Vector scales(pairs.size());
-    for (Index i = 0; i < scales.size(); ++i)
-      scales[i] = std::sqrt(model_.count()) / 2 * model_.multiplicity(coordinates[i]);
-    return pair_products(Cholesky(model_.precision(theta_), 0).inverse(), pairs, pairs, scales, scales, true);
+    return graph_information(model_.precision(theta_), model_.pairs().subset(coordinates), model_.count());
   }
 
-  // The complete graph's, given that the absent edges are zero. That is the cheaper way while they are few.
-  std::optional<Matrix> covariance(const Indices& coordinates) const override {
-    const Index nodes = model_.nodes();
-    if (2 * (nodes * (nodes + 1) / 2 - length(coordinates)) > length(coordinates)) return std::nullopt;
-    const Pairs present = model_.pairs().subset(coordinates), absent = complement(present);
-    const Matrix precision = model_.precision(theta_);
-    const auto block = [&](const Pairs& down, const Pairs& across) {
-      return pair_products(precision, down, across, Vector::Constant(down.size(), 1 / model_.count()),
-                           Vector::Ones(across.size()), &down == &across);
-    };
-    Matrix explained = large_matrix(present.size(), absent.size());
-    {
-      const Cholesky factor(block(absent, absent));
-      if (factor.inflation() > kLargestSchurInflation) return std::nullopt;
-      ProductOptions triangular;
-      triangular.right = Shape::kUpper;
-      multiply(view(block(present, absent)), transposed(view(factor.inverse_factor())), explained,
-               triangular);
-    }
-    Matrix result = block(present, present);
-    add_outer(view(explained), result, -1.0);
-    mirror_lower(result);
-    return result;
+  std::optional<Covariance> covariance(const Indices& coordinates, double accuracy) const override {
+    return graph_covariance(model_.precision(theta_), model_.pairs().subset(coordinates), model_.count(),
+                            accuracy);
   }
 
  private:
@@ -186,18 +143,6 @@ class GraphPoint : public Point {
     const Matrix moves = trials.moves(Eigen::all, small) * (2.0 / 3);
     const Matrix gradients = evaluate({trials.objective, trials.moved, moves, trials.moved}).gradients;
     values(small) = gradients.cwiseProduct(moves).colwise().sum().transpose() * (9.0 / 8);
-  }
-
-  Pairs complement(const Pairs& present) const {
-    Matrix seen = Matrix::Zero(model_.nodes(), model_.nodes());
-    for (Index p = 0; p < present.size(); ++p) seen(present.rows[p], present.cols[p]) = 1;
-    Pairs result;
-    for (Index i = 0; i < seen.rows(); ++i) {
-      for (Index j = i; j < seen.rows(); ++j) {
-        if (seen(i, j) + seen(j, i) == 0) result.rows.push_back(i), result.cols.push_back(j);
-      }
-    }
-    return result;
   }
 
   const GaussianGraph& model_;

@@ -11,8 +11,8 @@ namespace {
 
 constexpr Index kSmallBlock = 24;
 
-ProductOptions shaped(Shape left, Shape right, double alpha = 1.0) {
-  return {alpha, false, Precision::kDouble, left, right};
+ProductOptions shaped(Shape left, Shape right, Precision precision = Precision::kDouble, double alpha = 1.0) {
+  return {alpha, false, precision, left, right};
 }
 
 // Gaussian elimination on [A | I], in place. Row j of the result is built in the contiguous column j above
@@ -42,29 +42,31 @@ void invert_small_factor(MatrixRef a, const double* least_pivot) {
 }
 
 // The block above the diagonal serves as workspace, and ends as zeros.
-void invert_factor(MatrixRef a, const double* least_pivot) {
+void invert_factor(MatrixRef a, const double* least_pivot, Precision precision) {
   const Index n = a.rows();
   if (n <= kSmallBlock) return invert_small_factor(a, least_pivot);
   const Index head = kSmallBlock * divide_up(n / 2, kSmallBlock), tail = n - head;
   auto first = a.topLeftCorner(head, head), second = a.bottomRightCorner(tail, tail);
   auto below = a.bottomLeftCorner(tail, head), above = a.topRightCorner(head, tail);
 
-  invert_factor(first, least_pivot);
-  multiply(view(first), transposed(view(below)), above, shaped(Shape::kLower, Shape::kFull));
-  add_outer(transposed(view(above)), second, -1.0);
-  invert_factor(second, least_pivot + head);
+  invert_factor(first, least_pivot, precision);
+  multiply(view(first), transposed(view(below)), above, shaped(Shape::kLower, Shape::kFull, precision));
+  add_outer(transposed(view(above)), second, -1.0, precision);
+  invert_factor(second, least_pivot + head, precision);
   Matrix solved = large_matrix(tail, head);
-  multiply(transposed(view(above)), view(first), solved, shaped(Shape::kFull, Shape::kLower));
-  multiply(view(second), view(solved), below, shaped(Shape::kLower, Shape::kFull, -1.0));
+  multiply(transposed(view(above)), view(first), solved, shaped(Shape::kFull, Shape::kLower, precision));
+  multiply(view(second), view(solved), below, shaped(Shape::kLower, Shape::kFull, precision, -1.0));
   above.setZero();
+  recycle(std::move(solved));
 }
 
 }  // namespace
 
-Cholesky::Cholesky(Matrix symmetric, double tolerance) : inverse_factor_(std::move(symmetric)) {
+Cholesky::Cholesky(Matrix symmetric, double tolerance, Precision precision)
+    : inverse_factor_(std::move(symmetric)), precision_(precision) {
   diagonal_ = inverse_factor_.diagonal();
   const Vector least = tolerance * diagonal_.cwiseAbs();
-  invert_factor(inverse_factor_, least.data());
+  invert_factor(inverse_factor_, least.data(), precision);
   for (Index j = 0; j < diagonal_.size(); ++j) {
     if (inverse_factor_(j, j) == 0) dependent_.push_back(j);
   }
@@ -92,7 +94,7 @@ Matrix Cholesky::solve(const ConstMatrixRef& right) const {
 
 Matrix Cholesky::inverse() const {
   Matrix result = large_matrix(inverse_factor_.rows(), inverse_factor_.rows());
-  ProductOptions options = shaped(Shape::kUpper, Shape::kLower);
+  ProductOptions options = shaped(Shape::kUpper, Shape::kLower, precision_);
   options.lower_only = true;
   multiply(transposed(view(inverse_factor_)), view(inverse_factor_), result, options);
   mirror_lower(result);

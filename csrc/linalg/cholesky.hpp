@@ -12,8 +12,8 @@ namespace bisector {
 class Cholesky {
  public:
   Cholesky() = default;
-  // Reads the lower triangle.
-  explicit Cholesky(Matrix symmetric, double tolerance = 1e-14);
+  // Reads the lower triangle. The precision is that of the products here and in `inverse`.
+  explicit Cholesky(Matrix symmetric, double tolerance = 1e-14, Precision precision = Precision::kDouble);
 
   bool is_definite() const { return dependent_.empty(); }
   const Indices& dependent() const { return dependent_; }
@@ -26,11 +26,14 @@ class Cholesky {
   const Matrix& inverse_factor() const { return inverse_factor_; }
   Matrix solve(const ConstMatrixRef& right) const;
   Matrix inverse() const;
+  // Hands over the storage, for `recycle`.
+  Matrix release() && { return std::move(inverse_factor_); }
 
  private:
   Matrix inverse_factor_;
   Indices dependent_;
   Vector diagonal_;
+  Precision precision_ = Precision::kDouble;
 };
 
 }  // namespace bisector

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
+#include <utility>
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -55,6 +57,21 @@ void narrow(Shape shape, Index first, Index end, Index& from, Index& to) {
 
 Shape flipped(Shape shape) {
   return shape == Shape::kFull ? shape : shape == Shape::kLower ? Shape::kUpper : Shape::kLower;
+}
+
+constexpr Index kLeastRecycled = 1 << 19, kMostSpares = 3;
+thread_local std::vector<Matrix>* spares = nullptr;
+
+std::optional<Matrix> take_spare(Index size) {
+  for (Index i = 0; spares && i < length(*spares); ++i) {
+    if ((*spares)[i].size() < size || (*spares)[i].size() > 1.7 * size) continue;
+    Matrix spare = std::move((*spares)[i]);
+    spares->erase(spares->begin() + i);
+    spare.resize(1, spare.size());      // Eigen keeps the storage when the size stays,
+    spare.conservativeResize(1, size);  // and shrinks a row's in place
+    return spare;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -164,7 +181,24 @@ void mirror_lower(MatrixRef symmetric) {
   });
 }
 
+Recycling::Recycling() : outer_(std::exchange(spares, &spares_)) {}
+Recycling::~Recycling() { spares = outer_; }
+
+void recycle(Matrix spare) {
+  if (!spares || spare.size() < kLeastRecycled) return;
+  if (length(*spares) == kMostSpares) spares->erase(spares->begin());
+  spares->push_back(std::move(spare));
+}
+
 Matrix large_matrix(Index rows, Index cols) {
+  if (std::optional<Matrix> spare = take_spare(rows * cols)) {
+    spare->resize(rows, cols);
+    return std::move(*spare);
+  }
+  return fresh_matrix(rows, cols);
+}
+
+Matrix fresh_matrix(Index rows, Index cols) {
   Matrix result(rows, cols);
 #ifdef __linux__
   constexpr std::uintptr_t kPage = 4096, kWorthwhile = 4 << 20;

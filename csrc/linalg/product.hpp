@@ -47,5 +47,20 @@ void mirror_lower(MatrixRef symmetric);
 
 // Uninitialised. Asks for huge pages where the system has them: faults cost more than most passes do.
 Matrix large_matrix(Index rows, Index cols);
+// The same, but never recycled, for one that may be only partly used.
+Matrix fresh_matrix(Index rows, Index cols);
+
+// While one lives, `large_matrix` on its thread reuses the pages of the matrices given to `recycle`.
+class Recycling {
+ public:
+  Recycling();
+  ~Recycling();
+  Recycling(const Recycling&) = delete;
+  Recycling& operator=(const Recycling&) = delete;
+
+ private:
+  std::vector<Matrix> spares_, *outer_;
+};
+void recycle(Matrix spare);
 
 }  // namespace bisector
