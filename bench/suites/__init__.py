@@ -5,5 +5,6 @@ SUITES = [
     "big",
     "selection",
     "table",
+    "lars",
     "design",
 ]

@@ -64,7 +64,8 @@ def choose(problem: Problem, knots: Knots, options: Options, request: Request) -
     if variance is None:
         raise ValueError(
             f"{TITLES[name]} needs the error variance, but no least-squares fit of all the columns leaves "
-            "degrees of freedom to estimate it; use the criterion 'cv', or give sigma2"
+            f"degrees of freedom to estimate it (n, the rows' total weight, is {problem.data.n:g}); "
+            "use the criterion 'cv', or give sigma2"
         )
     n = problem.data.n * count
     if name == "cp":
