@@ -49,14 +49,29 @@ def twins(n: int = 200, p: int = 50, seed: int = 0) -> tuple[np.ndarray, np.ndar
     return X, 0.5 * X[:, 0] + rng.standard_normal(n)
 
 
-def graph(n: int, d: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Return standardised data and the true adjacency matrix (mean degree 3)."""
+def graph(n: int, d: int, seed: int = 0, degree: float = 3) -> tuple[np.ndarray, np.ndarray]:
+    """Return standardised data and the true adjacency matrix, which has this mean degree."""
     rng = np.random.default_rng(seed)
     strength = rng.choice([-1, 1], (d, d)) * rng.uniform(0.2, 0.4, (d, d))
-    A = np.triu(rng.random((d, d)) < 3 / d, 1) * strength
-    A += A.T
-    precision = A + np.eye(d) * (max(-np.linalg.eigvalsh(A)[0], 0.8) + 0.2)
-    X = rng.multivariate_normal(np.zeros(d), np.linalg.inv(precision), n)
+    return _graph_data(np.triu(rng.random((d, d)) < degree / d, 1) * strength, n, rng)
+
+
+def dense_graph(n: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+    return graph(n, d, degree=d / 4)
+
+
+def hub_graph(n: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every twentieth variable is joined to the next 19."""
+    upper = np.zeros((d, d))
+    for hub in range(0, d, 20):
+        upper[hub, hub + 1 : hub + 20] = 0.3
+    return _graph_data(upper, n, np.random.default_rng(0))
+
+
+def _graph_data(upper: np.ndarray, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    A = upper + upper.T
+    precision = A + np.eye(len(A)) * (max(-np.linalg.eigvalsh(A)[0], 0.8) + 0.2)
+    X = rng.multivariate_normal(np.zeros(len(A)), np.linalg.inv(precision), n)
     return (X - X.mean(0)) / X.std(0), A != 0
 
 

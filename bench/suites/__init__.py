@@ -4,6 +4,7 @@ SUITES = [
     "glm",
     "big",
     "selection",
+    "graph",
     "table",
     "lars",
     "design",

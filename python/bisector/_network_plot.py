@@ -46,7 +46,7 @@ def plot_network(
         zorder=1,
     )
     ax.add_collection(lines)
-    ax.scatter(*places.T, s=max(6, 60 * scale**2), color="#333333", linewidths=0, zorder=2)
+    ax.scatter(places[:, 0], places[:, 1], s=max(6, 60 * scale**2), color="#333333", linewidths=0, zorder=2)
     _name_nodes(ax, labels, places, np.bincount(pairs.ravel(), minlength=len(labels)))
     if legend and len(values):
         _add_legend(ax, values, legend)

@@ -68,7 +68,7 @@ def pseudo_rows(count: float, n: float) -> float:
 
 
 def ranking_ridge(correlation: Floats, n: float, runtime: Runtime) -> float:
-    """Worth 2d rows, which steadies the order of the edges; less where that would blur strong correlations."""
+    """Worth 2d rows, which steadies the edges' order; less where that would blur strong correlations."""
     return pseudo_rows(2 * _evidence_rows(correlation, n, len(correlation), runtime), n)
 
 
@@ -77,7 +77,7 @@ def evidence_ridge(correlation: Floats, n: float, runtime: Runtime) -> float:
 
 
 def _evidence_rows(correlation: Floats, n: float, most: float, runtime: Runtime) -> float:
-    """The strength of an inverse Wishart prior, with the diagonal as its mean, that best explains the data."""
+    """The strength of an inverse Wishart prior, whose mean is the diagonal, that best explains the data."""
     nodes = len(correlation)
 
     def evidence(rows: float) -> float:
