@@ -50,13 +50,13 @@ def test_each_refitted_response_equals_statsmodels(linnerud, intercept):
     table, columns = model.to_frame(), sm.add_constant(X[model.terms]) if intercept else X[model.terms]
     for k, name in enumerate(Y):
         expected, one = sm.OLS(Y[name], columns).fit(), model.response(name)
-        rows = table[table.index.str.endswith(name)]
+        rows = table[table.index.str.endswith(f"[{name}]")]
         assert_allclose(
             rows[["estimate", "std_error", "p_value"]].T, [expected.params, expected.bse, expected.pvalues]
         )
         assert_allclose([one.deviance, one.log_likelihood], [expected.ssr, expected.llf])
         assert_allclose(model.predict(X)[:, k], expected.fittedvalues)
-    assert "Situps: Waist" in model.summary()
+    assert "Situps [Waist]" in model.summary()
 
 
 def test_cross_validation_of_the_lasso_equals_scikit_learn(diabetes):

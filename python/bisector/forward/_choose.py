@@ -137,7 +137,8 @@ def finish(problem: Problem, knots: Knots, criterion: Criterion, refit: bool, no
     squares = problem.squares(intercept, coef)
     null_squares = problem.squares(problem.units.y_centre, np.zeros_like(coef))
     parameters = len(support) - len(factor.dependent) + data.intercept
-    dispersion = squares.mean() / (data.n - parameters) if data.n > parameters else np.nan
+    spare = data.n - parameters
+    dispersions = squares / (spare if spare > 0 else np.nan)
     family, y = Gaussian(), data.y if count > 1 else data.y[:, 0]
     return LarsModel(
         family=family,
@@ -146,18 +147,20 @@ def finish(problem: Problem, knots: Knots, criterion: Criterion, refit: bool, no
         coef=coef,
         intercept=intercept[()],
         support=support,
-        covariance=dispersion * _unit_covariance(problem, support, factor.inverse(problem.runtime)),
+        covariance=dispersions.mean() * _unit_covariance(problem, support, factor.inverse(problem.runtime)),
         has_intercept=data.intercept,
         has_offset=False,
         deviance=float(squares.sum()),
         null_deviance=float(null_squares.sum()),
-        log_likelihood=sum(family.log_likelihood(y, data.weights, part) for part in squares),
-        dispersion=float(dispersion),
+        log_likelihood=sum(family.log_likelihood(data.y[:, 0], data.weights, part) for part in squares),
+        dispersion=dispersions if count > 1 else float(dispersions[0]),
+        residual_freedom=spare,
         n_samples=data.n,
         n_parameters=parameters * count,
         ridge=0.0,
         criterion=criterion,
         classes=data.classes,
+        baseline=None,
         notes=notes + [_SHRUNKEN] * (not refit),
         df=float(knots.freedom[step]),
         deviances=squares,
@@ -171,5 +174,5 @@ def _unit_covariance(problem: Problem, support: Ints, inverse: Floats) -> Floats
     first = int(not problem.data.intercept)
     standardised = np.pad(inverse, (1, 0))
     standardised[0, 0] = 1 / problem.data.n
-    units = replace(problem.units, y_centre=np.zeros(1))
+    units = replace(problem.units, y_centre=np.zeros(1), mixing=np.eye(1))
     return units.covariance(standardised[first:, first:], np.append(0, support + 1)[first:])

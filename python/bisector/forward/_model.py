@@ -17,9 +17,9 @@ from bisector.regression.model import GlmModel
 class LarsModel(GlmModel):
     """One model of a forward path. It has all that a `GlmModel` has.
 
-    Several responses add a last axis to `coef`, `intercept` and the predictions. The deviances are then
-    totals, `n_parameters` counts every response's coefficients, and `covariance` is that of one response's
-    coefficients at the mean `dispersion`. `response` gives one response's own.
+    Several responses add a last axis to `coef`, `intercept`, `dispersion` and the predictions. The deviances
+    are then totals, and `n_parameters` counts every response's coefficients. To stay small, `covariance` is
+    that of one response's coefficients at the mean dispersion; `response` gives each one's own.
 
     Attributes
     ----------
@@ -53,7 +53,7 @@ class LarsModel(GlmModel):
             deviance=deviance,
             null_deviance=float(self.null_deviances[k]),
             log_likelihood=self.family.log_likelihood(np.zeros(1), np.array([self.n_samples]), deviance),
-            dispersion=self.dispersion * share,
+            dispersion=float(self.dispersion[k]),
             n_parameters=self.n_parameters // count,
             classes=None,
             df=self.df / count,
@@ -67,4 +67,4 @@ class LarsModel(GlmModel):
             return super()._table(level)
         names, tables = zip(*(self.response(name)._table(level) for name in self.responses), strict=True)
         columns = {key: np.column_stack([table[key] for table in tables]).ravel() for key in tables[0]}
-        return [f"{name}: {response}" for name in names[0] for response in self.responses], columns
+        return [f"{name} [{response}]" for name in names[0] for response in self.responses], columns

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from bisector.forward._path import LarsPath
 
 
-def plot_path(path: LarsPath, ranking: Ints, ax: Axes | None) -> Axes:
+def plot_path(path: LarsPath, ranking: Ints, ax: Axes | None, user_units: bool = False) -> Axes:
     """`ranking` has the columns to name, the most important first."""
     knots, several = path._knots, path.responses is not None
     columns = np.append(ranking, np.setdiff1d(knots.columns, ranking))
     place = np.zeros(len(path.column_names), np.intp)
     place[columns] = np.arange(len(columns))
-    # Responses that were scaled for the path are drawn scaled.
-    scales = path._scales if np.ptp(path._scales) == 0 else 1.0
+    # Responses that were scaled for the path are drawn scaled, unless they must match another path.
+    scales = path._scales if user_units or np.ptp(path._scales) == 0 else 1.0
     heights = np.zeros((knots.steps + 1, len(columns)))
     for step, values in enumerate(knots.values):
         scaled = values * scales
@@ -50,10 +50,10 @@ def plot_beside(path: LarsPath, other: GlmPath, axes: Sequence[Axes] | None) -> 
     left, right = axes
     # Labels are placed for the vertical scale that they find, so a first drawing only settles it.
     ranking = other._solution.terms.columns(other._solution.terms_at(0))
-    limits = np.array([other.plot(left).get_ylim(), plot_path(path, ranking, right).get_ylim()])
+    limits = np.array([other.plot(left).get_ylim(), plot_path(path, ranking, right, True).get_ylim()])
     for ax in axes:
         ax.clear()
         ax.set_ylim(limits.min(), limits.max())
     other.plot(left).set_title("Bisector path")
-    plot_path(path, ranking, right).set_title(path._title())
+    plot_path(path, ranking, right, True).set_title(path._title())
     return axes

@@ -33,7 +33,7 @@ class _Responses(Gaussian):
         check_rows("Y", values, rows)
         if values.shape[1] == 0:
             raise ValueError("Y has no columns")
-        names = [f"y{k}" for k in range(values.shape[1])] if frame is None else list(frame.columns)
+        names = list(range(values.shape[1]) if frame is None else frame.columns)
         return values, names if len(names) > 1 else None
 
 
@@ -63,7 +63,7 @@ class Problem:
         # What one unit of y is in the units that the criteria are stated in.
         self.unit = 1.0 if scale_responses else float(self.scales[0])
         self.y = (data.y - centres) / self.scales * varies
-        self.units = Units(self.matrix.centres, self.matrix.spreads, centres)
+        self.units = Units(self.matrix.centres, self.matrix.spreads, centres, mixing=np.eye(len(centres)))
         # Below this, a response's sum of squares is its own rounding.
         self.least_squares = data.n * (1e-14 * np.where(largest > 0, largest, self.scales)) ** 2
 
