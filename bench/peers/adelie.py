@@ -8,6 +8,10 @@ import numpy as np
 from scipy.sparse import csc_matrix
 
 PACKAGE = "adelie"
+_OTHER_FAMILIES = {
+    "probit": lambda y: adelie.glm.binomial(y, link="probit"),
+    "cox": lambda y: adelie.glm.cox(np.zeros(len(y)), y[:, 0].copy(), y[:, 1].copy()),
+}
 
 
 def path(
@@ -18,8 +22,8 @@ def path(
     starts = None if groups is None else np.array(groups)
 
     def fit() -> Any:
-        glm = getattr(adelie.glm, family)(response)
-        return adelie.grpnet(X, glm, groups=starts, n_threads=threads, progress_bar=False)
+        glm = _OTHER_FAMILIES.get(family) or getattr(adelie.glm, family)
+        return adelie.grpnet(X, glm(response), groups=starts, n_threads=threads, progress_bar=False)
 
     def report(state: Any) -> dict[str, Any]:
         return {"models": len(state.lmdas), "largest": state.betas[-1].count_nonzero()}

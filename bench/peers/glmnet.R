@@ -25,3 +25,18 @@ sparse_path <- function(values, rows, starts, y, family) {
   X <- Matrix::sparseMatrix(i = rows, p = starts, x = values, dims = c(length(y), length(starts) - 1), index1 = FALSE)
   path(X, y, family)
 }
+
+# The default path of a family that is given as R code. It is stopped after `limit` seconds.
+family_path <- function(X, y, family, limit, ...) {
+  family <- eval(parse(text = family))
+  if (identical(family, "cox")) y <- survival::Surv(y[, 1], y[, 2])
+  fit <- function() {
+    start <- Sys.time()
+    setTimeLimit(elapsed = limit)
+    on.exit(setTimeLimit())
+    tryCatch(glmnet(X, y, family = family, ...), error = function(error) {
+      if (difftime(Sys.time(), start, units = "secs") < limit) stop(error)
+    })
+  }
+  list(fit = fit, report = function(fit) list(finished = !is.null(fit)))
+}

@@ -2,6 +2,7 @@
 
 SUITES = [
     "glm",
+    "families",
     "big",
     "selection",
     "graph",
