@@ -53,11 +53,6 @@ def moment_ridge(likelihood: Likelihood, free: Ints, guide: _core.Cholesky) -> f
     return float(f"{scale / max(explained / (dispersion * len(free)) - 1, 0.1):.2g}")
 
 
-def null_information(likelihood: Likelihood) -> float:
-    """About one standardised coefficient. It sets the scale of a ridge."""
-    return likelihood.null_information()
-
-
 def evidence_fit(
     likelihood: Likelihood,
     free: Ints,
@@ -68,7 +63,7 @@ def evidence_fit(
 ) -> Estimate:
     """Fits with a ridge, finds the best one for the quadratic there, and repeats until they agree."""
     scale = likelihood.null_information()
-    least = min(least, scale)
+    least *= min(1, scale)  # which for some families depends on the units of y
     ridge, penalty = max(least, float(f"{guess or 0.05 * scale:.2g}")), penalty.within(free)
     for _ in range(8):
         estimate = likelihood.fit(free, penalty.with_ridge(ridge), start, tolerance=1e-3)

@@ -132,7 +132,7 @@ class Likelihood(ABC):
 
     def null_information(self) -> float:
         """About one standardised coefficient. It sets the scale of a ridge."""
-        return float(self.information(self.null_theta, np.zeros(1, np.intp))[0, 0])
+        return float(self.information(self.null_theta, np.arange(self.units.width)).diagonal().mean())
 
     @property
     @abstractmethod

@@ -116,7 +116,7 @@ class _Chooser:
     def _nested_scores(self, theta: Floats, terms: Ints) -> tuple[Floats, Floats]:
         """Of each leading set of the terms, and the ridge that gives it."""
         quadratic, ends = self._quadratic(theta, terms), self._ends(terms)
-        least = min(self.likelihood.data.family.least_refit_ridge, self.scale)
+        least = self.likelihood.data.family.least_refit_ridge * min(1, self.scale)
         ridges, rows = [], []
         for ridge in np.maximum(2 * self.scale / 3.0 ** np.arange(40), least):
             ridges.append(ridge)
