@@ -25,7 +25,7 @@ def full_model(*arguments, **options):
 def test_the_estimated_shape_is_the_joint_maximum():
     data = sample("negative binomial", n=400)
     model = full_model(data.X, data.y, "negative binomial", offset=data.offset)
-    theirs = sm.NegativeBinomial(data.y, data.design, offset=data.offset).fit(disp=0, gtol=1e-9)
+    theirs = sm.NegativeBinomial(data.y, data.design, offset=data.offset).fit(disp=0, gtol=1e-7, maxiter=200)
     assert_allclose([model.intercept, *model.coef, 1 / model.family.shape], theirs.params, atol=1e-5)
     assert f"shape {model.family.shape:.4g}" in model.summary()
 

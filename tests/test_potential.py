@@ -46,6 +46,7 @@ def test_a_truncated_normal_follows_the_definition(threads):
     data = sample("gaussian", p=7)
     model = TruncatedNormal(data.design[data.y > -1], data.y[data.y > -1] + 1)
     path = potential_path(model.psi, model.statistic, model.start, keep=[0, -1], n_threads=threads)
+    path = pickle.loads(pickle.dumps(path))
     exact, order, _ = reference.bisector_path(model, [[j] for j in range(1, 8)], [0, 8])
     errors = np.sqrt(np.linalg.inv(model.psi(exact[0])[2]).diagonal())
     assert path.order == [term + 1 for term in order]
@@ -55,7 +56,7 @@ def test_a_truncated_normal_follows_the_definition(threads):
 def test_a_logistic_potential_gives_the_logistic_path_and_model(tmp_path):
     data, model = logistic()
     options = {"groups": list("iabcdd"), "keep": "one", "names": ["one", *"vwxyz"], "n_samples": 150}
-    path = pickle.loads(pickle.dumps(potential_path(model.psi, model.statistic, model.start, **options)))
+    path = potential_path(model.psi, model.statistic, model.start, **options)
     theirs = bisector.glm_path(data.X, data.y, "binomial", groups=list("abcdd"))
     assert path.order == theirs.order
     assert_allclose(path.theta[:, 1:], theirs.coef, atol=1e-3)

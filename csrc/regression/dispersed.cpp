@@ -24,6 +24,10 @@ class DispersedPoint : public Point {
     return base_->largest_shift(moved, scale_ * move);
   }
 
+  double trusted_share(const Indices& moved, const Vector& move) const override {
+    return base_->trusted_share(moved, scale_ * move);
+  }
+
  private:
   const std::unique_ptr<Point> base_;
   const double scale_;

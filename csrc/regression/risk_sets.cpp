@@ -7,6 +7,12 @@
 
 namespace bisector {
 
+namespace {
+
+constexpr double kLongMove = 200;  // beyond it, risks could overflow in their present units
+
+}  // namespace
+
 RiskSets::RiskSets(const ConstVectorRef& times, const ConstVectorRef& events, Vector weights)
     : weights_(std::move(weights)) {
   if (events.size() != times.size() || weights_.size() != times.size() || !times.allFinite() ||
@@ -50,7 +56,7 @@ void RiskSets::add_factors(double deaths) {
 }
 
 PartialLikelihood::PartialLikelihood(const RiskSets& sets, const ConstVectorRef& predictor)
-    : sets_(sets), powers_(sets.powers_.data(), length(sets.powers_)) {
+    : sets_(sets), powers_(sets.powers_.data(), length(sets.powers_)), predictor_(predictor) {
   const Index times = length(sets.event_times_) + 1, rows = length(sets.pools_);
   if (predictor.size() != rows) throw std::invalid_argument("the predictor needs one entry per row");
   levels_ = Array::Constant(times + 1, -kInfinity);
@@ -113,11 +119,18 @@ Vector PartialLikelihood::log_hazards() const {
 
 double PartialLikelihood::change(bool observed, VectorRef move) const {
   const Eigen::Map<const Array> events(observed ? sets_.deaths_.data() : expected_.data(), move.size());
+  if (!move.allFinite()) return kInfinity;
+  if (move.cwiseAbs().maxCoeff() > kLongMove) {
+    const PartialLikelihood there(sets_, predictor_ + move);
+    const double value = there.loss_ - loss_ + ((sets_.deaths_.array() - events) * move.array()).sum();
+    move = there.expected_ - events;
+    return value;
+  }
   const Array risks = risks_ * mapped(kernels().exp, move), totals = sum_at_risk(risks);
   const double value =
       (powers_ * mapped(kernels().log, totals * inverse_totals_)).sum() - (events * move.array()).sum();
   move = risks * sum_of_factors(powers_ / totals) - events;
-  return std::isfinite(move.sum()) ? value : kInfinity;
+  return value;
 }
 
 void PartialLikelihood::apply_hessian(VectorRef x) const {

@@ -49,6 +49,7 @@ class PartialLikelihood {
 
   const RiskSets& sets_;
   const Eigen::Map<const Array> powers_;
+  const Vector predictor_;
   // Risks at a time are in units of the largest one there, so that no spread of the predictor underflows.
   Array levels_, decays_, risks_, inverse_totals_, expected_;
   Index last_row_ = 0;
