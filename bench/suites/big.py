@@ -37,8 +37,8 @@ def run(bench: Bench) -> Iterator[Table]:
         _factors(bench),
     )
     yield Table(
-        "A 5 GB array, through Dask and as a memory map",
-        f"n = 1,250,000 and p = 500, in a file that the system has cached. {WORKERS} local workers with one "
+        "A 5 GB array, through Dask",
+        f"n = 1,250,000 and p = 500, in files that the system has cached. {WORKERS} local workers with one "
         "thread each map a chunk of 200 MB for each task. The gap is the largest between the two paths, in "
         "full-model standard errors; the default `tol` is 0.001.",
         _chunked(*CHUNKED_SHAPE),
@@ -93,44 +93,43 @@ def _factors(bench: Bench) -> Iterator[dict[str, Any]]:
         }
 
 
-def _mapped_rows(file: Path, first: int) -> np.ndarray:
-    return np.load(file, mmap_mode="r")[first : first + CHUNK_ROWS]
-
-
 def _chunked(n: int, p: int) -> Iterator[dict[str, Any]]:
-    import dask
     import dask.array as da
     from distributed import Client, LocalCluster
 
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
     with (
         tempfile.TemporaryDirectory() as folder,
-        LocalCluster(n_workers=WORKERS, threads_per_worker=1, **local) as cluster,
+        LocalCluster(n_workers=WORKERS, threads_per_worker=1, **loopback) as cluster,
         Client(cluster) as client,
     ):
-        file = Path(folder) / "X.npy"
-        responses = _write_problem(file, n, p)
-        chunks = [dask.delayed(_mapped_rows)(file, first) for first in range(0, n, CHUNK_ROWS)]
-        X = da.concatenate([da.from_delayed(chunk, (CHUNK_ROWS, p), float) for chunk in chunks])
+        X, y, beta = regression("binomial", n, p)
+        chunks = [
+            _saved(X[first : first + CHUNK_ROWS], Path(folder) / f"{first}.npy")
+            for first in range(0, n, CHUNK_ROWS)
+        ]
+        responses = {"gaussian": X @ beta + np.random.default_rng(1).standard_normal(n), "binomial": y}
         for family, y in responses.items():
-            remote, mapped = (
+            remote, local = (
                 best_time(functools.partial(bisector.glm_path, held, y, family), runs=1)
-                for held in (X, np.load(file, mmap_mode="r"))
+                for held in (da.concatenate(chunks), X)
             )
             yield {
                 "Family": family,
                 "Dask": seconds(remote.seconds),
-                "Memory map": seconds(mapped.seconds),
+                "In memory": seconds(local.seconds),
                 "Worker's peak (MB)": max(client.run(peak_so_far).values()),
-                "Gap": f"{_gap(remote.result, mapped.result):.1e}",
+                "Gap": f"{_gap(remote.result, local.result):.1e}",
             }
 
 
-def _write_problem(file: Path, n: int, p: int) -> dict[str, np.ndarray]:
-    X, y, beta = regression("binomial", n, p)
-    np.save(file, X)
-    return {"gaussian": X @ beta + np.random.default_rng(1).standard_normal(n), "binomial": y}
+def _saved(chunk: np.ndarray, file: Path) -> Any:
+    import dask
+    import dask.array as da
+
+    np.save(file, np.asfortranarray(chunk))
+    return da.from_delayed(dask.delayed(np.load)(file, mmap_mode="r"), chunk.shape, chunk.dtype)
 
 
 def _gap(path: Any, other: Any) -> float:
