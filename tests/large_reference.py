@@ -18,6 +18,17 @@ def problem(family, n=600, p=8):
     return X, draws[family], {"sample_weight": rng.integers(0, 3, n), "offset": offset}
 
 
+def other_problem(family):
+    X, y, _ = problem("gaussian", p=4)
+    responses = {
+        "gamma": np.exp(y / 2),
+        "multinomial": np.digitize(y, [0, 1]),
+        "multigaussian": np.column_stack([y, y**2]),
+        "cox": np.column_stack([np.exp(-y), np.arange(len(y)) % 3 > 0]),
+    }
+    return X, responses[family]
+
+
 def assert_same_fit(path, expected, held, X, criteria):
     assert path.order == expected.order
     errors = np.sqrt(expected.select(size=len(expected.order)).covariance.diagonal())

@@ -3,7 +3,7 @@
 import joblib
 import numpy as np
 import pytest
-from large_reference import assert_same_fit, problem
+from large_reference import assert_same_fit, other_problem, problem
 from scipy import sparse
 
 import bisector
@@ -49,6 +49,27 @@ def test_cluster_and_cross_validation_through_joblib(client):
         models = [each.select("cv", cv=2, n_jobs=2) for each in (path, expected)]
     for model in models:
         np.testing.assert_allclose(model.criterion.values, expected.select("cv", cv=2).criterion.values)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_only_sums_come_back(serial, monkeypatch, family):
+    X, y, options = problem(family, p=3)
+    monkeypatch.delattr(ChunkedStorage, "stacked")
+    path = bisector.glm_path(da.from_array(X, (300, 3)), y, family, **options)
+    assert path.select().terms == path.select("cv", cv=2).terms == [0, 1, 2]
+
+
+@pytest.mark.parametrize("family", ["gamma", "multinomial", "multigaussian"])
+def test_other_families(serial, family):
+    X, y = other_problem(family)
+    path = bisector.glm_path(da.from_array(X, (300, -1)), y, family)
+    np.testing.assert_allclose(path.coef, bisector.glm_path(X, y, family).coef, atol=1e-5)
+
+
+def test_cox_is_refused(serial):
+    X, y = other_problem("cox")
+    with pytest.raises(TypeError, match="across chunks"):
+        bisector.glm_path(da.from_array(X), y, "cox")
 
 
 def test_rows_keep_their_order(serial):

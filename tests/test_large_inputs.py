@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from large_reference import assert_same_fit, problem
+from large_reference import assert_same_fit, other_problem, problem
 from scipy import sparse
 
 import bisector
@@ -64,6 +64,13 @@ def test_paths_and_selections(tmp_path, kind, family):
     held = sparse.csr_matrix(X) if kind == "sparse" else np.load(tmp_path / "X.npy", mmap_mode="r")
     path = pickle.loads(pickle.dumps(bisector.glm_path(held, y, family, **options)))
     assert_same_fit(path, bisector.glm_path(X, y, family, **options), held, X, ["bic", "cv", "evidence"])
+
+
+@pytest.mark.parametrize("family", ["gamma", "multinomial", "multigaussian", "cox"])
+def test_other_families_on_a_sparse_matrix(family):
+    X, y = other_problem(family)
+    path = bisector.glm_path(sparse.csc_array(X), y, family)
+    np.testing.assert_allclose(path.coef, bisector.glm_path(X, y, family).coef, atol=1e-5)
 
 
 @pytest.mark.parametrize("intercept", [True, False])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +14,10 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._trace import Layout, Trace
 from bisector._validation import Floats, Ints
+from bisector.families import Family
 from bisector.regression.dataset import Dataset
 from bisector.regression.ridge import Penalty
-from bisector.regression.standardised import Standardised
+from bisector.regression.standardised import Standardised, combination
 
 # A column is aliased if the earlier ones leave less than this share of its variance.
 RANK_TOLERANCE = 1e-11
@@ -84,6 +87,25 @@ class Estimate:
     escape: Floats | None = None
 
 
+def _predictor(design: Any, runtime: Runtime, offset: Floats, units: Units, theta: Floats) -> Floats:
+    eta = combination(design, runtime, units.table(theta)) + units.y_centre
+    eta += offset.reshape(len(eta), -1)
+    return eta[:, 0] if units.predictors == 1 else eta
+
+
+def _deviance(
+    design: _core.Design,
+    runtime: Runtime,
+    y: Floats,
+    weights: Floats,
+    offset: Floats,
+    family: Family,
+    units: Units,
+    theta: Floats,
+) -> float:
+    return family.deviance(y, _predictor(design, runtime, offset, units, theta), weights)
+
+
 class Likelihood(ABC):
     """The loss is half the deviance in units of `units.y_scale` squared, at dispersion 1."""
 
@@ -109,14 +131,14 @@ class Likelihood(ABC):
 
     def predictor(self, theta: Floats) -> Floats:
         """In the user's units, offset included."""
-        table = self.units.table(theta)
-        used = np.flatnonzero(table.any(axis=1))
-        eta = self.matrix.times(used, table[used]) + self.units.y_centre
-        eta += self.data.offset_or_zeros().reshape(len(eta), -1)
-        return eta[:, 0] if self.units.predictors == 1 else eta
+        return _predictor(self.matrix.design, self.runtime, self.data.offset_or_zeros(), self.units, theta)
+
+    @cached_property
+    def _summed_deviance(self) -> Callable[..., float]:
+        return self.matrix.summed(_deviance, self.data.y, self.data.weights, self.data.offset_or_zeros())
 
     def deviance(self, theta: Floats) -> float:
-        return self.data.family.deviance(self.data.y, self.predictor(theta), self.data.weights)
+        return float(self._summed_deviance(self.data.family, self.units, theta))
 
     @abstractmethod
     def misfit(self, deviance: float) -> float:

@@ -16,10 +16,30 @@ from bisector.families import MultiGaussian
 from bisector.regression.dataset import Dataset
 from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units
 from bisector.regression.ridge import Penalty
+from bisector.regression.standardised import combination
 
 # When the residuals are this small a share of y, sums of squares cancel, and the rows are consulted.
 _CANCELLING = 1e-6
 _MOST_FOR_COVARIANCE = 5000  # columns
+
+
+def _squares(weights: Floats, residuals: Floats) -> float:
+    return float(np.einsum("i,ia,ia->", weights, residuals, residuals))
+
+
+def _residual_sums(
+    design: _core.Design,
+    runtime: Runtime,
+    y: Floats,
+    weights: Floats,
+    theta: Floats,
+    columns: Ints | None = None,
+) -> Floats | float:
+    """The residuals' products with these columns, or else with themselves."""
+    residuals = y - combination(design, runtime, theta.reshape(-1, y.shape[1]))
+    if columns is None:
+        return _squares(weights, residuals)
+    return design.transposed_times(columns, np.asfortranarray(weights[:, None] * residuals), runtime)
 
 
 class NormalLikelihood(Likelihood):
@@ -53,9 +73,10 @@ class NormalLikelihood(Likelihood):
             y = np.einsum("ik,ka->ia", y, np.linalg.inv(mixing))
         self._least_variance = float((roundings / (mixing**2).sum(axis=0)).min())
         self.units = Units(self.matrix.centres, self.matrix.spreads, centres, scale, mixing)
-        self._y, self._count = y / scale, data.n * y.shape[1]
-        self._total = self._squares(self._y)
-        self._cross = self._crossed(np.arange(len(self._places)), self._y).ravel()
+        y, self._count = y / scale, data.n * y.shape[1]
+        self._total = _squares(data.weights, y)
+        self._cross = self._crossed(np.arange(len(self._places)), y).ravel()
+        self._residual_sums = self.matrix.summed(_residual_sums, y, data.weights)
 
     def _hold_covariance(self, y: Floats, variances: Floats) -> Floats:
         """Puts the errors' covariance in the family, unless it was given. Returns its Cholesky factor."""
@@ -79,9 +100,6 @@ class NormalLikelihood(Likelihood):
         covariance = products / (self.data.n - len(columns) + len(factor.dependent))
         # Responses may be exact functions of each other, or of X.
         return covariance + np.diag(1e-10 * covariance.diagonal() + 1e-14 * variances)
-
-    def _squares(self, residuals: Floats) -> float:
-        return float(np.einsum("i,ia,ia->", self.data.weights, residuals, residuals))
 
     def _crossed(self, columns: Ints, values: Floats) -> Floats:
         return self.matrix.transposed_times(columns, self.data.weights[:, None] * values)
@@ -112,18 +130,13 @@ class NormalLikelihood(Likelihood):
             return self._gram
         return self._gram.T.take(places, axis=0).take(places, axis=1).T
 
-    def _residuals(self, theta: Floats) -> Floats:
-        table = theta.reshape(-1, self.units.width)
-        used = np.flatnonzero(table.any(axis=1))
-        return self._y - self.matrix.times(used, table[used])
-
     def gradient(self, theta: Floats, wanted: Ints) -> Floats:
         columns, responses = np.divmod(wanted, self.units.width)
         distinct, places = np.unique(columns, return_inverse=True)
-        return -self._crossed(distinct, self._residuals(theta))[places, responses]
+        return -self._residual_sums(theta, distinct)[places, responses]
 
     def deviance(self, theta: Floats) -> float:
-        return self._in_user_units(self._squares(self._residuals(theta)))
+        return self._in_user_units(float(self._residual_sums(theta)))
 
     def _in_user_units(self, squares: float) -> float:
         return max(squares * self.units.y_scale**2, self.data.n * self._least_variance)

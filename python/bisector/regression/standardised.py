@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,12 @@ class Standardised:
             return self.design.model(build, size, *vectors)
         return build(self.design, *vectors)
 
+    def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
+        """Binds function(design, runtime, *vectors, ...), a sum over rows, to run where they lie."""
+        if isinstance(self.design, ChunkedDesign):
+            return self.design.summed(function, *vectors)
+        return partial(function, self.design, self.runtime, *vectors)
+
     def gram(self, columns: Ints) -> Floats:
         return self.design.gram(columns, self.weights, self.runtime)
 
@@ -49,3 +57,9 @@ class Standardised:
 
     def transposed_times(self, columns: Ints, values: Floats, single: bool = False) -> Floats:
         return self.design.transposed_times(columns, np.asfortranarray(values), self.runtime, single)
+
+
+def combination(design: _core.Design | ChunkedDesign, runtime: Runtime, table: Floats) -> Floats:
+    """The design times a table with a row for each of its columns. Rows of zeros cost nothing."""
+    used = np.flatnonzero(table.any(axis=1))
+    return design.times(used, np.asfortranarray(table[used]), runtime)

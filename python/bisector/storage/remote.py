@@ -32,6 +32,11 @@ class ChunkedDesign:
     def model(self, build: Callable[..., _core.Model], size: int, *vectors: Floats) -> _core.Model:
         return _core.PythonModel(size, ChunkedModel(self, build, vectors))
 
+    def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
+        return self.storage.summed(
+            self.on_design(lambda design, *rest: function(design, _SERIAL, *rest)), *vectors
+        )
+
     def times(self, columns: Ints, coefficients: Floats, runtime: Runtime) -> Floats:
         return self.storage.stacked(
             self.on_design(lambda design: design.times(columns, np.asfortranarray(coefficients), _SERIAL))
