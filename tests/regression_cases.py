@@ -31,7 +31,7 @@ def literal_model(X, y, family, weights=1.0, offset=0.0, ridge=0.0):
 
 
 def literal_path(X, y, family, groups=None, keep=(), **options):
-    """Returns the estimates (intercept first), their standard errors at the start, the order and the radii."""
+    """The estimates (intercept first), their standard errors at the start, the order and the radii."""
     model, p = literal_model(X, y, family, **options), X.shape[1]
     groups = [[j] for j in range(p) if j not in keep] if groups is None else groups
     kept = [0, *(j + 1 for j in keep), *([p + 1] if family == "gaussian" else [])]

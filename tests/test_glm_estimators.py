@@ -32,15 +32,16 @@ def test_a_grid_search_over_a_pipeline():
 @pytest.mark.parametrize("estimator", [BisectorRegressor(), BisectorClassifier()])
 def test_select_from_model_takes_the_selected_columns_in_any_units(estimator):
     X, y = problem("binomial", n=1500, p=10)
-    selector = SelectFromModel(estimator).fit(X * np.geomspace(1e-4, 1e9, 10), y)
+    assert SelectFromModel(estimator).fit(X, y).get_support(indices=True).tolist() == [0, 1, 2]
+    selector = SelectFromModel(estimator, threshold=1e-300).fit(X * np.geomspace(1e-4, 1e9, 10), y)
     assert selector.get_support(indices=True).tolist() == [0, 1, 2]
 
 
 def test_frames_with_factors_and_formulas():
-    X, y = problem("gaussian", n=300)
-    frame = pd.DataFrame(X, columns=list("abcde")).assign(f=list("uvw") * 100)
+    X, y = problem("gaussian", n=300, p=20)
+    frame = pd.DataFrame(X, columns=list("abcdeghijklmnopqrstu")).assign(f=list("uvw") * 100)
     y = y + (frame.f == "v")
-    for formula in (None, "a + b + poly(c, 2) + d + f"):
+    for formula in (None, "a + b + poly(c, 2) + f + g + h + i + j + k + l + m"):
         fitted = BisectorRegressor(formula=formula).fit(frame, y)
         assert fitted.feature_names_in_[fitted.support_].tolist() == ["a", "b", "c", "f"]
         np.testing.assert_allclose(fitted.predict(frame.iloc[:, ::-1]), fitted.predict(frame))

@@ -1,6 +1,7 @@
 """Criteria, cross-validation and the selected model, against statsmodels and direct computation."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -63,17 +64,15 @@ def test_the_coefficient_table_is_statsmodels(family):
 
 def test_log_likelihoods_are_rs():
     """From logLik(glm(breaks ~ wool + tension, family, warpbreaks)) in R 4.4, and the like for wool."""
-    from pathlib import Path
-
     frame = pd.read_csv(Path(__file__).parents[1] / "docs" / "data" / "warpbreaks.csv")
     cases = [
-        ("breaks", "gaussian", -206.9748),
-        ("breaks", "poisson", -242.528),
-        ("wool", "binomial", -35.6116),
+        ("breaks", "gaussian", -206.978706),
+        ("breaks", "poisson", -242.527983),
+        ("wool", "binomial", -35.6747934),
     ]
     for response, family, expected in cases:
         assert glm_path(frame, response, family).select(size=2).log_likelihood == pytest.approx(
-            expected, abs=1e-3
+            expected, abs=1e-6
         )
 
 

@@ -17,10 +17,32 @@ void take_step(Block& block, Vector& distances, const Vector& moves, Nearest ste
   block.radii.push_back(step.radius);
 }
 
+// How far the block strays from a straight line at constant speed, as a share of its length in the model's
+// metric. Drift is interpolated as if it did not. Near twins of one sign, for instance, move very far at
+// first.
+double crookedness(const Station& start, const PredictedBlock& block) {
+  const Vector chord = block.last_distances() - start.terms.distances;
+  const double whole = block.radius();
+  Matrix moves = start.terms.values(chord);
+  for (auto way = block.waypoints.rbegin(); way != block.waypoints.rend() && moves.cols() < 4; ++way) {
+    if (way->first > 0.7 * whole) continue;
+    moves.conservativeResize(Eigen::NoChange, moves.cols() + 1);
+    moves.rightCols<1>() =
+        start.terms.values(way->second - start.terms.distances - way->first / whole * chord);
+  }
+  if (moves.cols() == 1) return 0;
+  moves *= 0.01 / whole;  // well inside the domain, and well above rounding
+  const Precision precision = start.inflation < 1e6 ? Precision::kSingle : Precision::kDouble;
+  const Vector values =
+      start.point->change({Objective::kDivergence, start.terms.coordinates, moves, {}, precision}).values;
+  const double ratio = std::sqrt(std::max(0.0, values.tail(values.size() - 1).maxCoeff()) / values[0]);
+  return ratio < 1 ? ratio : 1;
+}
+
 }  // namespace
 
-Block predict_block(const Station& start, const BlockLimits& limits) {
-  Block block;
+PredictedBlock predict_block(const Station& start, const BlockLimits& limits) {
+  PredictedBlock block;
   Elimination elimination(start.covariance, start.terms);
   Vector distances = start.terms.distances;
   for (double radius = 0, squared_radii = 0; block.steps() < start.terms.count(); checkpoint()) {
@@ -30,21 +52,22 @@ Block predict_block(const Station& start, const BlockLimits& limits) {
     if (radius > limits.radius || squared_radii > limits.squared_radii) break;
     take_step(block, distances, step.radius * elimination.speeds(), step);
     elimination.drop(step.term, reach);
+    if (radius > (block.waypoints.empty() ? 0 : 1.6 * block.waypoints.back().first))
+      block.waypoints.emplace_back(radius, distances);
   }
   block.distances = distances;
   return block;
 }
 
-CorrectedBlock correct_block(const Station& start, const Station& end, const Block& predicted,
+CorrectedBlock correct_block(const Station& start, const Station& end, const PredictedBlock& predicted,
                              const std::optional<Array>& measured, ErrorLedger& ledger) {
   const Index count = start.terms.count();
   const double whole = std::max(predicted.radius(), 1e-12);
   const Array bends = measured.value_or(Array::Zero(count));
-  // The path is straight but for a kink at each step, so a term that stays sees less of them in a short
-  // block.
-  Array exposure =
-      Array::Constant(count, std::clamp(2 * std::sqrt(1.0 * predicted.steps() / count), 0.4, 1.0));
-  exposure(predicted.leaving) = 1;
+  // In units of kDriftError. A term that leaves also has a kink of its own.
+  const double bent = 7 * crookedness(start, predicted);
+  Array exposure = Array::Constant(count, std::max(bent, 0.4));
+  exposure(predicted.leaving) = std::max(bent, 1.0);
 
   CorrectedBlock block;
   block.distances = large_matrix(count, predicted.steps());
@@ -72,7 +95,7 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Blo
     const Array before = std::exchange(speeds, (1 - share) * early.speeds() + share * late.speeds());
     ledger.step(errors * before, term, before, speeds);
   }
-  block.errors = block.errors.abs(), block.drift *= exposure.sqrt();
+  block.errors = block.errors.abs(), block.drift *= exposure.max(exposure.sqrt());
   block.remaining = late.remaining();
   block.speeds = late.speeds()(block.remaining);
   const bool rounded = end.rounding >= rounding_unit(Precision::kSingle);  // then as much again is harmless

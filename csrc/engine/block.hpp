@@ -24,8 +24,12 @@ struct BlockLimits {
   double radius, squared_radii;  // both summed over the steps
 };
 
-// As many steps as the limits allow, which may be none. Holds only the last step's distances.
-Block predict_block(const Station& start, const BlockLimits& limits);
+struct PredictedBlock : Block {
+  std::vector<std::pair<double, Vector>> waypoints;  // the distances at a few cumulative radii
+};
+
+// As many steps as the limits allow, which may be none. `distances` holds only the last step's.
+PredictedBlock predict_block(const Station& start, const BlockLimits& limits);
 
 struct CorrectedBlock : Block {
   Indices remaining;
@@ -38,10 +42,10 @@ struct CorrectedBlock : Block {
 
 // `end` has all of the start's terms, and lies where `predicted` ends. `bends` are as in measure_bends;
 // without them, the drift stands in for their size. The steps are entered in the ledger.
-CorrectedBlock correct_block(const Station& start, const Station& end, const Block& predicted,
+CorrectedBlock correct_block(const Station& start, const Station& end, const PredictedBlock& predicted,
                              const std::optional<Array>& bends, ErrorLedger& ledger);
 
-// A block's error per unit of drift times radius: the worst that linear interpolation does with one kink.
+// A block's error per unit of drift times radius: the worst for a term whose own leaving is the only kink.
 constexpr double kDriftError = 1.0 / 8;
 // The share of a bend's effect that is missed because it is measured only at the start of a block.
 constexpr double kStaleBend = 0.25;

@@ -13,7 +13,7 @@ namespace bisector {
 namespace {
 
 // Shares of the tolerance.
-constexpr double kLocalShare = 0.4, kExactShare = 0.2, kKeptShare = 0.2, kKnotShare = 0.03,
+constexpr double kLocalShare = 0.33, kExactShare = 0.2, kKeptShare = 0.2, kKnotShare = 0.03,
                  kRoundingShare = 0.1;
 // Bends cost two informations to measure. Among this many steps they count for so little that a bound will
 // do: the larger of a typical value, and what the drift shows.
@@ -21,6 +21,8 @@ constexpr Index kStepsWithoutBends = 40;
 constexpr double kTypicalBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0;
 // The kept coordinates' error comes from that of the one term that leaves, which is seldom the largest.
 constexpr double kLeavingShare = 0.7;
+// The true error has been seen to come close to the estimate.
+constexpr double kTrustedShare = 0.8;
 constexpr double kLeastTolerance = 1e-10;
 
 // One pass down the path, at one local tolerance.
@@ -71,14 +73,15 @@ class Walker {
     for (int attempt = 0; attempt < 8; ++attempt) {
       const double allowed = allowance();
       const double radius = std::min(longest, std::sqrt(0.7 * allowed / (kDriftError * drift_rate_)));
-      const Block predicted = predict_block(station_, {radius, 0.6 * allowed / (kStaleBend * bend_)});
+      const PredictedBlock predicted =
+          predict_block(station_, {radius, 0.6 * allowed / (kStaleBend * bend_)});
       if (predicted.steps() < 2) return false;
       if (try_block(predicted, allowed)) return true;
     }
     return false;
   }
 
-  bool try_block(const Block& predicted, double allowed) {
+  bool try_block(const PredictedBlock& predicted, double allowed) {
     const double squared_radii = predicted.squared_radii();
     std::optional<Array> bends;
     if (predicted.steps() < kStepsWithoutBends ||
@@ -189,10 +192,11 @@ Path walk_to_tolerance(const Model& model, const TraceOptions& options, MakeStar
   // Errors grow when a term's standard error collapses before it leaves. That shows only afterwards.
   for (double tolerance = options.tolerance;;) {
     Path path = Walker(model, start(), options, tolerance).walk();
-    if (path.error <= options.tolerance || tolerance <= std::max(kLeastTolerance, 1e-4 * options.tolerance)) {
+    if (path.error <= kTrustedShare * options.tolerance ||
+        tolerance <= std::max(kLeastTolerance, 1e-4 * options.tolerance)) {
       return path;
     }
-    tolerance = std::max(kLeastTolerance, tolerance * std::max(1e-3, 0.3 * options.tolerance / path.error));
+    tolerance = std::max(kLeastTolerance, tolerance * std::max(1e-3, 0.4 * options.tolerance / path.error));
   }
 }
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -196,6 +196,7 @@ class BisectorClassifier(ClassifierMixin, _BisectorGlm):
         """Weights count as repeated rows. The offset is added to `decision_function`."""
         self._require_target(y)
         y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         family = families.Multinomial() if len(self.classes_) > 2 else families.Binomial()

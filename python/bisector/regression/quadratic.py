@@ -20,16 +20,11 @@ def misfit_of(squares: Any, dispersion: float | None, observations: float) -> An
 class Quadratic:
     """The deviance about theta as total - 2 cross'u + u' information u, with the intercept profiled out.
 
-        u is the other free coordinates, whitened so that the unit penalty is u'u. If each interaction comes after
-        the terms that it contains, a term's u is 0 just where its theta is.
+    u is the other free coordinates, whitened so that the unit penalty is u'u. If each interaction comes
+    after the terms that it contains, a term's u is 0 just where its theta is.
 
-    <<<<<<< Updated upstream
-        `dispersion` is None where the marginal likelihood integrates it out. With `to_theta`, the deviance is
-        that against theta's own fit, not the data.
-    =======
-        `dispersion` is None where the marginal likelihood integrates it out. With `to_theta`, the deviance is that
-        against theta's own fit, not the data.
-    >>>>>>> Stashed changes
+    `dispersion` is None where the marginal likelihood integrates it out. With `to_theta`, the deviance is
+    that against theta's own fit, not the data.
     """
 
     def __init__(

@@ -15,6 +15,7 @@ from bisector import _core
 from bisector._selection import Criterion, best_of
 from bisector._validation import Floats, Ints, listed
 from bisector.regression.evidence import (
+    evidence_fit,
     is_large_and_tall,
     laplace_score,
     working_dispersion,
@@ -222,9 +223,10 @@ class _Chooser:
             misfit = misfit_of(squares, self.dispersion, likelihood.data.n * likelihood.units.width)
             if misfit + len(free) * np.log1p(self.scale / guess) >= score:
                 return None
-        dense = self.refits.with_ridge(
-            terms, guess if whole_path else self.scale, self.start if whole_path else None
-        )
+        # The floor keeps a fit with more columns than rows well conditioned.
+        least = max(likelihood.data.family.least_refit_ridge, 1e-4 * self.scale * (not self.solution.identified or not whole_path))
+        start, guess = (self.start, guess) if whole_path else (None, self.scale)
+        dense = evidence_fit(likelihood, free, self.refits.penalty, least, guess, start)
         return (
             self.refits.finished(dense)[0]
             if laplace_score(likelihood, dense, self.dispersion) < score

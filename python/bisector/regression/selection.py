@@ -14,6 +14,7 @@ from bisector._selection import (
     Criterion,
     best_of,
     choose_by_folds,
+    given_size,
     minimise_nested,
     penalties,
     sizes_to_try,
@@ -60,7 +61,7 @@ def select(refits: Refits, options: Options, request: Request, notes: list[str])
         return refits.model(estimate, criterion, notes + more)
     sizes = np.arange(refits.solution.trace.steps, -1, -1)
     if request.criterion == "size":
-        criterion = _given_size(sizes, request.size)
+        criterion = given_size(sizes, request.size)
     elif request.criterion == "cv":
         criterion = _cross_validate(refits, options, request, sizes)
     else:
@@ -69,12 +70,6 @@ def select(refits: Refits, options: Options, request: Request, notes: list[str])
     if request.criterion == "size":
         criterion.values[criterion.step] = estimate.deviance
     return refits.model(estimate, criterion, notes + more)
-
-
-def _given_size(sizes: Ints, size: Any) -> Criterion:
-    if isinstance(size, bool) or not isinstance(size, int | np.integer) or not 0 <= size <= sizes[0]:
-        raise ValueError(f"size must be a number of terms from 0 to {sizes[0]}, not {size!r}")
-    return Criterion("size", sizes, np.full(len(sizes), np.nan), int(sizes[0] - size))
 
 
 def _classical(refits: Refits, request: Request, sizes: Ints) -> Criterion:
