@@ -18,6 +18,7 @@ from bisector.regression.aliasing import (
     proportional_columns,
 )
 from bisector.regression.terms import Terms
+from bisector.storage import ChunkedStorage
 
 NORMS = {1: "one", 2: "two", np.inf: "infinity"}
 # Up to this many columns per row, one Gram matrix costs less than a pass over X at every step.
@@ -132,6 +133,10 @@ def _independent(problem: Problem, cut_short: bool) -> tuple[Terms, Floats | Non
         terms = terms.without(proportional_columns(matrix, terms.columns(terms.present())))
     columns = terms.columns(terms.present())
     if len(columns) > _WIDEST_GRAM * len(data.y) or (cut_short and len(columns) > _MOST_CUT_SHORT):
+        if isinstance(data.X, ChunkedStorage):
+            raise TypeError(
+                f"a path over {len(columns):,} columns reads X at each step, so it cannot be a Dask array"
+            )
         return terms, None, False
     check_memory(4 * len(columns) ** 2, f"a path over {len(columns):,} columns", "pass max_steps")
     gram = matrix.gram(columns + 1)
