@@ -53,7 +53,8 @@ class ParsedFormula:
         with _explained(text):
             available = {"__formulaic_variables_available__": list(frame.columns)}
             parsed: Any = Formula(text if intercept else f"{text} - 1", _context=available)
-            self.left, self.right = (parsed.lhs, parsed.rhs) if hasattr(parsed, "lhs") else (None, parsed)
+            self.left: Any = getattr(parsed, "lhs", None)
+            self.right: Any = parsed if self.left is None else parsed.rhs
             if isinstance(self.right, tuple):
                 raise ValueError(f"the formula {text!r} has several parts; '|' has no meaning here")
         self.inputs = _columns_used(_factors(self.right), frame.columns)

@@ -31,7 +31,7 @@ class Penalty:
         return replace(self, rows=self.rows[entries], cols=self.cols[entries], values=self.values[entries])
 
     def times(self, theta: Floats) -> Floats:
-        return self.ridge * np.bincount(self.rows, self.values * theta[self.cols], self.size)
+        return self.ridge * np.bincount(self.rows, self.values * theta[self.cols], self.size).astype(float)
 
     def at(self, theta: Floats) -> float:
         """Twice what it adds to the loss."""
