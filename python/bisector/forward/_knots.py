@@ -18,7 +18,6 @@ from bisector.regression.aliasing import (
     proportional_columns,
 )
 from bisector.regression.terms import Terms
-from bisector.storage import ChunkedStorage
 
 NORMS = {1: "one", 2: "two", np.inf: "infinity"}
 # Up to this many columns per row, one Gram matrix costs less than a pass over X at every step.
@@ -89,11 +88,13 @@ def trace(problem: Problem, options: Options, runtime: Runtime) -> Knots:
         getattr(core.Method, options.method), getattr(core.Norm, NORMS[options.norm]), rank, cap
     )
     task = (terms.sizes[present], cross / data.n, rules, runtime)
-    knots, order, reached, finished = (
-        core.trace_rows(problem.matrix.design, columns + 1, data.weights / data.n, *task)
-        if gram is None
-        else core.trace_gram(np.divide(gram, data.n, out=gram), *task)
-    )
+    design = problem.matrix.design
+    if gram is not None:
+        knots, order, reached, finished = core.trace_gram(np.divide(gram, data.n, out=gram), *task)
+    elif isinstance(design, _core.Design):
+        knots, order, reached, finished = core.trace_rows(design, columns + 1, data.weights / data.n, *task)
+    else:
+        raise TypeError(f"a path over {len(columns):,} columns reads X at each step; it takes no Dask array")
 
     def each(name: str) -> list[Any]:
         return [knot[name] for knot in knots]
@@ -133,10 +134,6 @@ def _independent(problem: Problem, cut_short: bool) -> tuple[Terms, Floats | Non
         terms = terms.without(proportional_columns(matrix, terms.columns(terms.present())))
     columns = terms.columns(terms.present())
     if len(columns) > _WIDEST_GRAM * len(data.y) or (cut_short and len(columns) > _MOST_CUT_SHORT):
-        if isinstance(data.X, ChunkedStorage):
-            raise TypeError(
-                f"a path over {len(columns):,} columns reads X at each step, so it cannot be a Dask array"
-            )
         return terms, None, False
     check_memory(4 * len(columns) ** 2, f"a path over {len(columns):,} columns", "pass max_steps")
     gram = matrix.gram(columns + 1)

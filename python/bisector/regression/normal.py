@@ -181,7 +181,9 @@ class NormalLikelihood(Likelihood):
             theta[free] -= factor.solve(gradient[:, None], self.runtime)[:, 0]
         return Estimate(theta, free, self.deviance(theta), factor, penalty)
 
-    def _arguments(self, free: Ints, penalty: Penalty | None, factor: _core.Cholesky | None = None) -> tuple:
+    def _arguments(
+        self, free: Ints, penalty: Penalty | None, factor: _core.Cholesky | None = None
+    ) -> tuple[Floats, _core.Cholesky, Floats, float, bool]:
         gram = self._penalised_gram(free, penalty)
         factor = factor or _core.Cholesky(gram, self.runtime)
         if factor.dependent:
