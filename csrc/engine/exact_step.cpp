@@ -95,13 +95,20 @@ class Search {
   }
 
  private:
-  void use_own_metric(const Model& model, const ConstVectorRef& gradient, Vector& correction, double& slope) {
+  // Empty outside the domain.
+  Cholesky hessian_at_trial(const Model& model) const {
+    if (auto curvature = station_->point->curvature(station_->active, trial_))
+      return Cholesky(std::move(*curvature));
     Vector theta = station_->theta;
     theta(station_->active) += trial_;
     const std::unique_ptr<Point> point = model.at(theta);
-    if (!point) return;
-    const Cholesky factor = factor_information(*point, station_->active, 1e-3, station_->inflation).factor;
-    if (!factor.is_definite()) return;
+    return point ? factor_information(*point, station_->active, 1e-3, station_->inflation).factor
+                 : Cholesky();
+  }
+
+  void use_own_metric(const Model& model, const ConstVectorRef& gradient, Vector& correction, double& slope) {
+    const Cholesky factor = hessian_at_trial(model);
+    if (factor.inverse_factor().size() == 0 || !factor.is_definite()) return;
     const Matrix covariance = factor.inverse();
     const Projector own(covariance, *station_, term_);
     std::tie(correction, slope) = own.correct(factor.solve(gradient).col(0));

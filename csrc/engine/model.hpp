@@ -55,6 +55,12 @@ class Point {
     return std::nullopt;
   }
 
+  // Optional, for a link that is not canonical, where Fisher scoring may not converge: the divergence's own
+  // Hessian after a move of these coordinates, or a positive stand-in. Only the lower triangle is read.
+  virtual std::optional<Matrix> curvature(const Indices& /*moved*/, const Vector& /*move*/) const {
+    return std::nullopt;
+  }
+
   // Optional, for models whose MLE may not exist: the largest change that a move makes to any log mean or
   // log odds. A Newton step that changes none by as much as 1 proves that the MLE exists.
   virtual double largest_shift(const Indices& /*moved*/, const Vector& /*move*/) const { return 0; }

@@ -26,13 +26,12 @@ class PenalisedPoint : public Point {
   }
 
   Matrix information(const Indices& coordinates, Precision precision) const override {
-    Matrix result = base_->information(coordinates, precision);
-    Indices place(gradient_.size(), -1);
-    for (Index i = 0; i < length(coordinates); ++i) place[coordinates[i]] = i;
-    for (Index entry = 0; entry < penalty_.values.size(); ++entry) {
-      const Index row = place[penalty_.rows[entry]], col = place[penalty_.cols[entry]];
-      if (col >= 0 && row >= col) result(row, col) += penalty_.values[entry];
-    }
+    return penalised(base_->information(coordinates, precision), coordinates);
+  }
+
+  std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
+    std::optional<Matrix> result = base_->curvature(moved, move);
+    if (result) result = penalised(std::move(*result), moved);
     return result;
   }
 
@@ -45,6 +44,16 @@ class PenalisedPoint : public Point {
   }
 
  private:
+  Matrix penalised(Matrix result, const Indices& coordinates) const {
+    Indices place(gradient_.size(), -1);
+    for (Index i = 0; i < length(coordinates); ++i) place[coordinates[i]] = i;
+    for (Index entry = 0; entry < penalty_.values.size(); ++entry) {
+      const Index row = place[penalty_.rows[entry]], col = place[penalty_.cols[entry]];
+      if (col >= 0 && row >= col) result(row, col) += penalty_.values[entry];
+    }
+    return result;
+  }
+
   Vector times(const Vector& x) const {
     Vector result = Vector::Zero(x.size());
     for (Index entry = 0; entry < penalty_.values.size(); ++entry) {

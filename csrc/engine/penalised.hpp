@@ -17,6 +17,7 @@ class PenalisedModel : public Model {
 
   Index size() const override { return base_->size(); }
   std::unique_ptr<Point> at(const Vector& theta) const override;
+  std::optional<Vector> inside(const Vector& theta) const override { return base_->inside(theta); }
   double information_cost(Index coordinates) const override { return base_->information_cost(coordinates); }
 
  private:
