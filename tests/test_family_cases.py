@@ -260,3 +260,24 @@ def test_the_regressor_takes_survival_times():
 @pytest.mark.parametrize("family", ["gamma", "negative_binomial"])
 def test_the_regressor_passes_the_checks_of_scikit_learn(family):
     check_estimator(bisector.BisectorRegressor(family), on_skip=None)
+
+
+def heavy_tailed(seed, n, p):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(3, (n, p))
+    return rng, X, np.exp(np.clip(3 * X[:, 0], -9, 9))
+
+
+@pytest.mark.parametrize("family", ["gamma", "inverse_gaussian", families.Gamma("inverse")])
+def test_means_over_eight_orders_of_magnitude_still_give_a_path(family):
+    for seed in range(8):
+        rng, X, mean = heavy_tailed(seed, 100, 6)
+        path = glm_path(X, rng.wald(mean, 2), family)
+        assert np.isfinite(path.radius).all() and path.order[-1] == 0
+
+
+def test_separated_classes_can_be_refitted():
+    for seed in range(12):
+        rng, X, mean = heavy_tailed(seed, 30, 12)
+        y = (np.outer(np.log(mean), [1, 0, -1]) + rng.gumbel(size=(30, 3))).argmax(axis=1)
+        assert 0 in glm_path(X, y, "multinomial").select("cv", cv=3).terms

@@ -15,6 +15,7 @@ const double* tilt(Objective objective, const ConstMatrixRef& cache) {
 class Poisson : public Family {
  public:
   Index cache_columns() const override { return kTilt + 1; }
+  bool is_canonical() const override { return true; }
 
   bool expand(const FamilyRows& rows, MatrixRef cache) const override {
     auto mean = cache.col(kInformation).array();
@@ -34,6 +35,7 @@ class Poisson : public Family {
 class Logistic : public Family {
  public:
   Index cache_columns() const override { return kProbability + 1; }
+  bool is_canonical() const override { return true; }
 
   bool expand(const FamilyRows& rows, MatrixRef cache) const override {
     constexpr double kFloor = 300;  // the probability stays far from underflow, and too small to matter
@@ -64,6 +66,7 @@ class NegativeBinomial : public Logistic {
   explicit NegativeBinomial(double shape) : shape_(shape) {}
 
   Index cache_columns() const override { return kExpectedTrials + 1; }
+  bool is_canonical() const override { return false; }
 
   bool expand(const FamilyRows& rows, MatrixRef cache) const override {
     const Array mean = mapped(kernels().exp, rows.predictor), trials = rows.y.array() + shape_;

@@ -20,6 +20,10 @@ class DispersedPoint : public Point {
     return base_->information(coordinates, precision);
   }
 
+  std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
+    return base_->curvature(moved, scale_ * move);
+  }
+
   double largest_shift(const Indices& moved, const Vector& move) const override {
     return base_->largest_shift(moved, scale_ * move);
   }
@@ -39,6 +43,12 @@ class Dispersed : public Model {
 
   Index size() const override { return base_->size(); }
   double information_cost(Index coordinates) const override { return base_->information_cost(coordinates); }
+
+  std::optional<Vector> inside(const Vector& theta) const override {
+    std::optional<Vector> result = base_->inside(scale_ * theta);
+    if (result) *result /= scale_;
+    return result;
+  }
 
   std::unique_ptr<Point> at(const Vector& theta) const override {
     std::unique_ptr<Point> point = base_->at(scale_ * theta);

@@ -25,6 +25,9 @@ class Family {
   virtual double change(Objective objective, const FamilyRows& rows, const ConstMatrixRef& cache,
                         VectorRef move) const = 0;
 
+  // Whether the loss's second derivative is the Fisher information.
+  virtual bool is_canonical() const { return false; }
+
   // The largest change that a move makes to a log mean or log odds that could run off to infinity.
   virtual double largest_shift(const FamilyRows& /*rows*/, const ConstVectorRef& move) const {
     return move.cwiseAbs().maxCoeff();

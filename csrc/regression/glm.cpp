@@ -53,6 +53,20 @@ class Glm::Expansion : public Point {
     return design_.select(coordinates)->gram(cache_.col(0), precision);
   }
 
+  // By differences of each row's slope, which serves every family. Concave rows count as almost flat.
+  std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
+    if (glm_.family_->is_canonical()) return std::nullopt;
+    const Vector shifts = times(design_, moved, move);
+    const double step = 1e-5 * shifts.cwiseAbs().maxCoeff();
+    Vector above = shifts.array() + step, below = shifts.array() - step;
+    for (Vector* slopes : {&above, &below}) {
+      glm_.family_->change(Objective::kDivergence, rows(0, design_.rows()), cache_, *slopes);
+    }
+    const Vector weights = (above - below) / (2 * step);
+    if (!weights.allFinite()) return std::nullopt;
+    return design_.select(moved)->gram(weights.cwiseMax(1e-6 * cache_.col(0)), Precision::kDouble);
+  }
+
   double largest_shift(const Indices& moved, const Vector& move) const override {
     return glm_.family_->largest_shift(rows(0, design_.rows()), times(design_, moved, move).col(0));
   }
@@ -80,6 +94,19 @@ Glm::Glm(std::shared_ptr<const Design> design, std::shared_ptr<const Family> fam
   if (rows == 0 || y_.size() != rows || weights_.size() != rows || offset_.size() != rows) {
     throw std::invalid_argument("y, the weights and the offset need one entry per row");
   }
+}
+
+// An inverse link needs a predictor of one sign, which a large enough intercept gives.
+std::optional<Vector> Glm::inside(const Vector& theta) const {
+  if (theta[0] == 0) return std::nullopt;  // the model has no intercept
+  const Indices used = nonzero(theta);
+  const double reach = (times(*design_, used, Vector(theta(used))) + offset_).cwiseAbs().maxCoeff();
+  for (const double shift : {0.0, 2 * reach, -2 * reach}) {
+    Vector shifted = theta;
+    shifted[0] += shift;
+    if (at(shifted)) return shifted;
+  }
+  return std::nullopt;
 }
 
 std::unique_ptr<Point> Glm::at(const Vector& theta) const {

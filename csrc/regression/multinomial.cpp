@@ -185,8 +185,12 @@ class Expansion : public Point {
     for (Index k = 0; k < shifts.cols(); ++k) linear += targets.col(k).array() * shifts.col(k).array();
     shifts += log_probabilities_.middleRows(first, shifts.rows());
     const double value = (weights * (softmax(shifts) - linear)).sum();
-    for (Index k = 0; k < shifts.cols(); ++k)
-      shifts.col(k) = weights * (shifts.col(k) - targets.col(k)).array();
+    // The residuals sum to 0. Imposing that gives a class of probability near 1 the digits of the others.
+    Array excess = Array::Zero(shifts.rows());
+    for (Index k = 0; k < shifts.cols(); ++k) excess += (shifts.col(k) - targets.col(k)).array();
+    for (Index k = 0; k < shifts.cols(); ++k) {
+      shifts.col(k) = weights * ((shifts.col(k) - targets.col(k)).array() - shifts.col(k).array() * excess);
+    }
     return value;
   }
 

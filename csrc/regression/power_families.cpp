@@ -20,13 +20,15 @@ class PowerVariance : public Family {
   PowerVariance(double power, double link_power) : power_(power), link_power_(link_power) {}
 
   Index cache_columns() const override { return kObserved + 1; }
+  bool is_canonical() const override { return link_power_ == 1 - power_; }
 
   bool expand(const FamilyRows& rows, MatrixRef cache) const override {
     Array log_mean = rows.predictor;
     if (link_power_ != 0) log_mean = mapped(kernels().log, log_mean) / link_power_;
     cache.col(kExpected) = rows.weights.array() * mapped(kernels().exp, (2 - power_) * log_mean);
+    const Array inverse_scale = mapped(kernels().exp, (1 - power_) * log_mean);  // may overflow where y is 0
     cache.col(kObserved) =
-        rows.weights.array() * rows.y.array() * mapped(kernels().exp, (1 - power_) * log_mean);
+        (rows.y.array() > 0).select(rows.weights.array() * rows.y.array() * inverse_scale, 0);
     cache.col(kInformation) = cache.col(kExpected);
     if (link_power_ != 0) cache.col(kInformation).array() /= (link_power_ * rows.predictor.array()).square();
     return std::isfinite(log_mean.sum() + cache.sum());

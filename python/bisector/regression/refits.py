@@ -49,13 +49,15 @@ class Refits:
         return evidence_fit(self.likelihood, self.coordinates(terms), self.penalty, least, guess, start)
 
     def at(self, theta: Floats, terms: Ints, penalty: Penalty | None) -> Estimate:
-        """A given theta as an estimate."""
+        """A given theta as an estimate. If an inverse link gives it no mean, the fit of its terms stands in."""
         likelihood, free = self.likelihood, self.coordinates(terms)
+        if not np.isfinite(deviance := likelihood.deviance(theta)):
+            return likelihood.fit(free, penalty)
         information = likelihood.information(theta, free)
         factor = _core.Cholesky(
             penalty.added_to(information, free) if penalty else information, likelihood.runtime
         )
-        return Estimate(theta, free, likelihood.deviance(theta), factor, penalty)
+        return Estimate(theta, free, deviance, factor, penalty)
 
     def estimate(self, step: int, refit: bool | str, tolerance: float = 1e-7) -> tuple[Estimate, list[str]]:
         """A finite estimate of this step's model, and notes on it."""
