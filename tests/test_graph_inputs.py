@@ -34,6 +34,15 @@ def test_strong_correlations_in_any_units(n, correlation):
         assert np.linalg.eigvalsh(path.precision(step) * np.outer(scales, scales))[0] > 0
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_data_of_almost_rank_two(seed):
+    rng = np.random.default_rng(seed)
+    data = rng.normal(size=(12, 2)) @ rng.normal(size=(2, 10)) + 0.02 * rng.normal(size=(12, 10))
+    path = bisector.graph_path(data)
+    for step in range(0, 46, 5):
+        np.testing.assert_allclose(np.diag(np.linalg.inv(path.precision(step))), data.var(axis=0), rtol=1e-3)
+
+
 @pytest.mark.parametrize("kind", ["float32", "int", "bool", "fortran", "strided", "memmap"])
 def test_storage_changes_nothing(kind, tmp_path):
     np.save(tmp_path / "X.npy", X)

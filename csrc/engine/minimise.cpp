@@ -168,7 +168,7 @@ Vector settle(const Model& model, Vector from, const Vector& to, const Indices& 
   for (int attempt = 0; attempt < 10 * kMaxHalvings; ++attempt) {
     Vector trial = share == 1 ? to : Vector(from + share * gap);
     trial(kept) = from(kept) + share * gap(kept);
-    if (const auto inside = attempt == kAttemptsNearby ? model.inside(to) : std::nullopt) {
+    if (const auto inside = attempt == kAttemptsNearby ? model.inside(to, kept) : std::nullopt) {
       const Fit fit = minimise(model, *inside, kept, options);
       if (fit.exists) return fit.theta;
     }

@@ -80,7 +80,9 @@ class Model {
   virtual std::unique_ptr<Point> at(const Vector& theta) const = 0;
 
   // Optional, for a narrow domain: theta, with the kept coordinates moved so that it lies inside.
-  virtual std::optional<Vector> inside(const Vector& /*theta*/) const { return std::nullopt; }
+  virtual std::optional<Vector> inside(const Vector& /*theta*/, const Indices& /*kept*/) const {
+    return std::nullopt;
+  }
 
   // Optional: about how many gradients cost as much as the factorised information of so many coordinates.
   virtual double information_cost(Index coordinates) const { return 1 + coordinates / 100.0; }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/minimise.hpp"
 #include "graph/information.hpp"
 
 namespace bisector {
@@ -168,13 +169,17 @@ std::unique_ptr<Point> GaussianGraph::at(const Vector& theta) const {
   return point->is_definite() ? std::move(point) : nullptr;
 }
 
-// A dominant diagonal makes any matrix positive definite.
-std::optional<Vector> GaussianGraph::inside(const Vector& theta) const {
+// Scales the edges down until the diagonal dominates, and then doubles and refits in turn, as an interior
+// point method does. From a distant start, Newton's method would crawl along the boundary.
+std::optional<Vector> GaussianGraph::inside(const Vector& theta, const Indices& kept) const {
   Vector result = theta;
+  result(kept).setZero();
+  const int doublings = int(std::ceil(std::log2(1 + 2 * result.lpNorm<1>() * sample_.diagonal().maxCoeff())));
+  result *= std::ldexp(1.0, -doublings);
   result.head(nodes()) = sample_.diagonal().cwiseInverse();
-  for (Index c = nodes(); c < size(); ++c) {
-    result[pairs_.rows[c]] += std::abs(theta[c]), result[pairs_.cols[c]] += std::abs(theta[c]);
-  }
+  FitOptions rough;
+  rough.tolerance = 0.1 * std::sqrt(count_), rough.certify = false;
+  for (int i = 0; i < doublings; ++i) result = 2 * minimise(*this, result, kept, rough).theta;
   return result;
 }
 

@@ -15,7 +15,7 @@ class GaussianGraph : public Model {
 
   Index size() const override { return pairs_.size(); }
   std::unique_ptr<Point> at(const Vector& theta) const override;
-  std::optional<Vector> inside(const Vector& theta) const override;
+  std::optional<Vector> inside(const Vector& theta, const Indices& kept) const override;
   double information_cost(Index coordinates) const override { return 4 + coordinates / 50.0; }
 
   Index nodes() const { return sample_.rows(); }
