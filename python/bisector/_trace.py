@@ -149,11 +149,17 @@ class Trace:
                 steps = np.arange(low, min(end, low + run))
                 yield slice(first + low, first + low + len(steps)), stage.thetas(steps)
 
-    def estimate(self, model: _core.Model, step: float, tol: float, runtime: Runtime) -> Floats:
-        """Theta at any place on the path. A fraction of a step is that share of its radius."""
+    def estimate(
+        self, model: _core.Model, step: float, tol: float, runtime: Runtime, settle: bool = False
+    ) -> Floats:
+        """Theta at any place on the path. A fraction of a step is that share of its radius.
+
+        `settle` solves for the kept coordinates even where they were recorded, for a domain so narrow that
+        the terms' interpolation error matters.
+        """
         stage, local = self.locate(int(step))
         theta = stage.theta(local)
-        if stage.anchor(local) != local:
+        if settle or stage.anchor(local) != local:
             theta = _core.settle(model, stage.theta(stage.anchor(local)), theta, stage.layout.kept, runtime)
         if step == int(step):
             return theta

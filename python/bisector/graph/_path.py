@@ -134,7 +134,7 @@ class GraphPath(BisectorPath):
     def precision(self, step: float) -> Floats:
         """The path's estimate, rebuilt on demand. A fraction of a step is that share of its radius."""
         walk, place = self._walk, check_step(step, self.n_steps)
-        theta = walk.trace.estimate(walk.model(walk.ridge), place, self.tol, Runtime.quiet())
+        theta = walk.trace.estimate(walk.model(walk.ridge), place, self.tol, Runtime.quiet(), settle=True)
         return dense(theta, walk.edges) / np.outer(self._sample.scales, self._sample.scales)
 
     def select(

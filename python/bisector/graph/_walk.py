@@ -72,7 +72,9 @@ class Estimates:
 
     def theta(self, step: int, tolerance: float = FOR_DEVIANCE) -> Floats:
         if not self.refit:
-            return self.walk.trace.estimate(self.model, step, self.walk.settings.tol, self.runtime)
+            return self.walk.trace.estimate(
+                self.model, step, self.walk.settings.tol, self.runtime, settle=True
+            )
         return require_fit(self.model, self.walk.trace.free(step), self.runtime, tolerance)
 
     def misfit(self, step: int) -> float:
