@@ -93,6 +93,7 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Pre
     present[term] = 0, radius += r;
     const double share = std::min(1.0, radius / whole);
     const Array before = std::exchange(speeds, (1 - share) * early.speeds() + share * late.speeds());
+    if (measured) ledger.stretch((1 + bends * r).square().inverse());
     ledger.step(errors * before, term, before, speeds);
   }
   block.errors = block.errors.abs(), block.drift *= exposure.max(exposure.sqrt());

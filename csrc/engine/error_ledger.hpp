@@ -19,6 +19,8 @@ class ErrorLedger {
   void begin_run(double kept_speed);
   // `errors` are what the step adds to the distances. Terms that have left are ignored.
   void step(const Array& errors, Index leaving, const Array& speeds_before, const Array& speeds_after);
+  // A term that slows down as it shrinks keeps its error in time, so that of its distance shrinks too.
+  void stretch(const Array& factors) { errors_.rowwise() *= factors.transpose(); }
   void restrict_to(const Indices& remaining);
 
   // The largest of these speeds against the same term's first; at least 1.

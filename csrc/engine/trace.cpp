@@ -145,6 +145,7 @@ class Walker {
     frozen.drop(leaving, speeds_);
     observe_kept(theta, radius);
     ledger_.begin_run(kept_speed_);
+    ledger_.stretch(step.speeds.array() / speeds_.array());
     ledger_.step(step.errors, leaving, step.speeds,
                  step.speeds.array() * frozen.speeds().array() / speeds_.array());
     const Indices remaining = frozen.remaining();

@@ -44,9 +44,59 @@ struct Lanes {
 template <class T>
 constexpr Index kPanelWidth = kTileVectors * kVectorBytes / sizeof(T);
 
+// A whole panel whose rows are adjacent in memory. Each column's short run is too short for the hardware's
+// prefetcher, so the next panel's is asked for here.
+template <class T>
+BISECTOR_INLINE void pack_runs(const View view, Index first, T* out) {
+  constexpr Index kVectors = kPanelWidth<T> / kLanes;
+  using Narrowed = typename VectorOf<T, kLanes>::type;
+  Doubles shifts[kVectors], scales[kVectors];
+  for (Index v = 0; v < kVectors; ++v) {
+    shifts[v] = view.rows.shift ? load(view.rows.shift + first + v * kLanes) : Doubles{};
+    scales[v] = view.rows.scale ? load(view.rows.scale + first + v * kLanes) : broadcast(1.0);
+  }
+  const Index ahead = smaller(kPanelWidth<T>, view.rows.size - first - kPanelWidth<T>);
+  for (Index j = 0; j < view.cols.size; ++j, out += kPanelWidth<T>) {
+    const double* run = view.data + offset(view.cols, j) + first;
+    const double column_shift = shift(view.cols, j), column_scale = scale(view.cols, j);
+    for (Index i = 0; i < kPanelWidth<T>; i += 8) __builtin_prefetch(run + ahead + i, 0, 2);
+#pragma GCC unroll 8
+    for (Index v = 0; v < kVectors; ++v) {
+      const Doubles value = (load(run + v * kLanes) - shifts[v] - column_shift) * scales[v] * column_scale;
+      store(out + v * kLanes, __builtin_convertvector(value, Narrowed));
+    }
+  }
+}
+
+// One vector's worth of rows, each contiguous, by transposing squares. Returns the columns done.
+template <class T>
+BISECTOR_INLINE Index pack_squares(const View view, const Lanes& lanes, const Lanes& next, T* out) {
+  using Narrowed = typename VectorOf<T, kLanes>::type;
+  Index j = 0;
+  for (; j + kLanes <= view.cols.size; j += kLanes) {
+    Doubles square[kLanes];
+#pragma GCC unroll 8
+    for (Index lane = 0; lane < kLanes; ++lane) {
+      square[lane] = load(view.data + lanes.at[lane] + j);
+      __builtin_prefetch(view.data + next.at[lane] + j, 0, 2);
+    }
+    transpose(square);
+#pragma GCC unroll 8
+    for (Index i = 0; i < kLanes; ++i) {
+      const Doubles value =
+          (square[i] - lanes.shifts - shift(view.cols, j + i)) * lanes.scales * scale(view.cols, j + i);
+      store(out + (j + i) * kPanelWidth<T>, __builtin_convertvector(value, Narrowed));
+    }
+  }
+  return j;
+}
+
 template <class T>
 void pack(const View& view, Index first, void* panel) {
   using Narrowed = typename VectorOf<T, kLanes>::type;
+  if (is_contiguous(view.rows) && first + kPanelWidth<T> <= view.rows.size) {
+    return pack_runs(view, first, static_cast<T*>(panel));
+  }
   const Axis cols = view.cols;
   for (Index group = 0; group < kPanelWidth<T>; group += kLanes) {
     T* out = static_cast<T*>(panel) + group;
@@ -56,7 +106,9 @@ void pack(const View& view, Index first, void* panel) {
     }
     const Lanes lanes(view.rows, first + group);
     const double* data = view.data;
-    for (Index j = 0; j < cols.size; ++j) {
+    Index j =
+        is_contiguous(cols) ? pack_squares(view, lanes, Lanes(view.rows, first + group + kLanes), out) : 0;
+    for (; j < cols.size; ++j) {
       const Doubles value = (lanes.read(data + offset(cols, j)) - shift(cols, j)) * lanes.scales;
       store(out + j * kPanelWidth<T>, __builtin_convertvector(value * scale(cols, j), Narrowed));
     }

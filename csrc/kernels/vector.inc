@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "kernels/kernels.hpp"
 
@@ -60,6 +61,30 @@ BISECTOR_INLINE void store_some(double* to, Doubles value, Index count) {
 }
 
 BISECTOR_INLINE Doubles broadcast(double value) { return value - Doubles{}; }
+
+// Interleaves the lower or the upper halves of two vectors.
+template <int Half, std::size_t... Lane>
+BISECTOR_INLINE Doubles interleave(Doubles a, Doubles b, std::index_sequence<Lane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, (Half * kLanes / 2 + Lane / 2 + Lane % 2 * kLanes)...);
+#else
+  return __builtin_shuffle(a, b, Bits{(Half * kLanes / 2 + Lane / 2 + Lane % 2 * kLanes)...});
+#endif
+}
+
+BISECTOR_INLINE void transpose(Doubles (&square)[kLanes]) {
+#pragma GCC unroll 3
+  for (Index round = 1; round < kLanes; round *= 2) {
+    Doubles mixed[kLanes];
+#pragma GCC unroll 4
+    for (Index i = 0; i < kLanes / 2; ++i) {
+      mixed[2 * i] = interleave<0>(square[i], square[i + kLanes / 2], std::make_index_sequence<kLanes>());
+      mixed[2 * i + 1] = interleave<1>(square[i], square[i + kLanes / 2], std::make_index_sequence<kLanes>());
+    }
+#pragma GCC unroll 8
+    for (Index i = 0; i < kLanes; ++i) square[i] = mixed[i];
+  }
+}
 
 BISECTOR_INLINE double sum(Doubles value) {
   double total = 0;

@@ -25,6 +25,8 @@ class Glm::Expansion : public Point {
     });
   }
 
+  ~Expansion() override { recycle(std::move(cache_)), recycle(std::move(predictor_)); }
+
   bool is_feasible() const { return feasible_; }
 
   // Each block of rows goes through both products and the family while it is in the cache.
