@@ -17,7 +17,9 @@ class PenalisedModel : public Model {
 
   Index size() const override { return base_->size(); }
   std::unique_ptr<Point> at(const Vector& theta) const override;
-  std::optional<Vector> inside(const Vector& theta) const override { return base_->inside(theta); }
+  std::optional<Vector> inside(const Vector& theta, const Indices& kept) const override {
+    return base_->inside(theta, kept);
+  }
   double information_cost(Index coordinates) const override { return base_->information_cost(coordinates); }
 
  private:
