@@ -38,7 +38,9 @@ def test_counts_without_overdispersion_get_the_poisson_path():
 
 def test_a_dispersion_only_scales_the_radii():
     data = sample("poisson")
-    plain, quasi = (glm_path(data.X, data.y, name, ridge=5.0, tol=1e-6) for name in ("poisson", "quasipoisson"))
+    plain, quasi = (
+        glm_path(data.X, data.y, name, ridge=5.0, tol=1e-6) for name in ("poisson", "quasipoisson")
+    )
     assert_allclose(quasi.coef, plain.coef, atol=1e-6)
     assert_allclose(quasi.radius * np.sqrt(quasi.dispersion[0]), plain.radius, atol=1e-5)
 
@@ -47,12 +49,16 @@ def test_quasi_binomial_proportions_have_one_observation_per_row():
     data = sm.datasets.star98.load_pandas()
     trials, X = data.endog.sum(axis=1), data.exog.iloc[:, :5]
     y = data.endog.iloc[:, 0] / trials
-    theirs = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(), var_weights=trials).fit(scale="X2", use_t=True)
+    theirs = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(), var_weights=trials).fit(
+        scale="X2", use_t=True
+    )
     table = full_model(X, y, "quasibinomial", sample_weight=trials).to_frame()
     assert_allclose(table[["std_error", "p_value"]].T, [theirs.bse, theirs.pvalues], rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["gamma", "gamma, inverse", "inverse Gaussian", "Tweedie", "quasi-Poisson", "multi-response"])
+@pytest.mark.parametrize(
+    "name", ["gamma", "gamma, inverse", "inverse Gaussian", "Tweedie", "quasi-Poisson", "multi-response"]
+)
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_the_units_of_y_do_not_matter(name, unit):
     data = sample(name)
@@ -72,7 +78,18 @@ def test_an_exact_fit_gives_the_smallest_exact_model(family):
 
 
 @pytest.mark.parametrize(
-    "name", ["probit", "cloglog", "quasi-binomial", "quasi-Poisson", "negative binomial", "Tweedie", "custom logistic", "multinomial", "cox"]
+    "name",
+    [
+        "probit",
+        "cloglog",
+        "quasi-binomial",
+        "quasi-Poisson",
+        "negative binomial",
+        "Tweedie",
+        "custom logistic",
+        "multinomial",
+        "cox",
+    ],
 )
 def test_separation_is_named_and_gives_a_finite_model(name):
     data = sample(name)
@@ -108,7 +125,9 @@ def test_multinomial_step_0_is_the_fit_of_statsmodels():
     model, theirs = full_model(data.X, data.y, "multinomial"), sm.MNLogit(data.y, data.design).fit(disp=0)
     versus_first = np.kron(np.eye(6), [[-1, 1, 0], [-1, 0, 1]])
     assert_allclose(versus_first @ model.to_frame()["estimate"], theirs.params.ravel(), atol=1e-6)
-    assert_allclose(np.sqrt(np.diag(versus_first @ model.covariance @ versus_first.T)), theirs.bse.ravel(), rtol=1e-6)
+    assert_allclose(
+        np.sqrt(np.diag(versus_first @ model.covariance @ versus_first.T)), theirs.bse.ravel(), rtol=1e-6
+    )
     assert_allclose(model.predict(data.X), theirs.predict(), atol=1e-7)
     assert_allclose(model.log_likelihood, theirs.llf)
     assert model.n_parameters == 12
@@ -141,10 +160,14 @@ def test_multi_response_step_0_is_least_squares():
     model, fits = path.select(size=3), [sm.OLS(Y[name], sm.add_constant(X)).fit() for name in Y]
     assert path.dispersion.shape == path.intercept.shape == (4, 3)
     table = model.to_frame().loc[[f"Situps [{name}]" for name in Y], ["estimate", "std_error", "p_value"]]
-    assert_allclose(table, [[f.params["Situps"], f.bse["Situps"], f.pvalues["Situps"]] for f in fits], rtol=1e-6)
+    assert_allclose(
+        table, [[f.params["Situps"], f.bse["Situps"], f.pvalues["Situps"]] for f in fits], rtol=1e-6
+    )
     assert_allclose(model.dispersion, [fit.scale for fit in fits], rtol=1e-6)
     residuals = (Y - model.predict(X)).to_numpy()
-    assert_allclose(model.log_likelihood, multivariate_normal(cov=residuals.T @ residuals / 20).logpdf(residuals).sum())
+    assert_allclose(
+        model.log_likelihood, multivariate_normal(cov=residuals.T @ residuals / 20).logpdf(residuals).sum()
+    )
 
 
 def test_cox_step_0_is_the_fit_of_statsmodels():
@@ -157,11 +180,15 @@ def test_cox_step_0_is_the_fit_of_statsmodels():
 
 
 def test_cox_survival_curves_are_those_of_r():
-    # The aml data of R's survival package (Miller, 1997); survfit(coxph(Surv(time, status) ~ x), newdata).
+    # The aml data of R's survival package, and its survfit(coxph(Surv(time, status) ~ x), newdata).
     times = [9, 13, 13, 18, 23, 28, 31, 34, 45, 48, 161, 5, 5, 8, 8, 12, 16, 23, 27, 30, 33, 43, 45]
     events = np.isin(np.arange(23), [2, 5, 8, 10, 16], invert=True)
     model = full_model(1.0 * (np.arange(23) > 10)[:, None], np.column_stack([times, events]), "cox")
-    assert_allclose(model.predict_survival([[0], [1]], [1, 8, 25, 48]).ravel(), [1, 0.8975825, 0.7057873, 0.2113251, 1, 0.7634399, 0.4187659, 0.02059], atol=1e-6)
+    assert_allclose(
+        model.predict_survival([[0], [1]], [1, 8, 25, 48]).ravel(),
+        [1, 0.8975825, 0.7057873, 0.2113251, 1, 0.7634399, 0.4187659, 0.02059],
+        atol=1e-6,
+    )
 
 
 def test_many_tied_events_keep_efrons_likelihood():
@@ -169,15 +196,21 @@ def test_many_tied_events_keep_efrons_likelihood():
     data.weights *= 300
     twin, beta = Cox(data), np.linspace(-1, 1, 5)
     exact = twin.loss(beta)[0] - data.weights * data.y[:, 1] @ data.offset
-    assert_allclose(families.Cox().deviance(data.y, data.X @ beta + data.offset, data.weights) / 2, exact, rtol=1e-9)
+    assert_allclose(
+        families.Cox().deviance(data.y, data.X @ beta + data.offset, data.weights) / 2, exact, rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize("name", _elementary.__all__)
 def test_the_vectorisable_functions_match_numpy(name):
     sizes = np.geomspace(1e-300, 700, 3000)
-    values = np.concatenate([sizes, -sizes, np.linspace(-3, 3, 601), [1e300, -1e300, np.inf, -np.inf, np.nan]])
+    values = np.concatenate(
+        [sizes, -sizes, np.linspace(-3, 3, 601), [1e300, -1e300, np.inf, -np.inf, np.nan]]
+    )
     with np.errstate(all="ignore"):
-        assert_allclose([getattr(_elementary, name)(x) for x in values], getattr(np, name)(values), rtol=1e-15)
+        assert_allclose(
+            [getattr(_elementary, name)(x) for x in values], getattr(np, name)(values), rtol=1e-15
+        )
 
 
 def test_an_exception_in_a_custom_family_is_not_swallowed(capfd):
@@ -199,7 +232,9 @@ def test_custom_functions_that_disagree_or_do_not_compile_are_refused():
     with pytest.raises(ValueError, match=r"information\(eta\) is .* but the gradient's derivative is"):
         glm_path(data.X, data.y, families.Custom(loss, gradient, mean, mean, start=1.0))
     with pytest.raises(TypeError, match="numba cannot compile"):
-        glm_path(data.X, data.y, families.Custom(loss, gradient, mean, lambda eta: math.fsum([eta]), start=1.0))
+        glm_path(
+            data.X, data.y, families.Custom(loss, gradient, mean, lambda eta: math.fsum([eta]), start=1.0)
+        )
 
 
 @pytest.mark.parametrize(

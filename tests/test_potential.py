@@ -26,7 +26,9 @@ class TruncatedNormal(reference.Potential):
             return reference.OUTSIDE
         X, variance = self.X, -0.5 / theta[-1]
         mean = variance * (X @ theta[:-1])
-        logs = mean**2 / (2 * variance) + np.log(2 * np.pi * variance) / 2 + log_ndtr(mean / np.sqrt(variance))
+        logs = (
+            mean**2 / (2 * variance) + np.log(2 * np.pi * variance) / 2 + log_ndtr(mean / np.sqrt(variance))
+        )
         m1 = mean + variance * np.exp(-logs)
         m2 = mean * m1 + variance
         m3 = mean * m2 + 2 * variance * m1

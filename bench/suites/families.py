@@ -58,9 +58,10 @@ CASES = {
 def run(bench: Bench) -> Iterator[Table]:
     yield Table(
         f"Time of each family's path, with {ROWS:,} rows and {COEFFICIENTS:,} coefficients",
-        f"The speed-up is over the faster peer. glmnet is stopped after {GLMNET_LIMIT:g} s. It is told the negative "
-        "binomial's shape, and both peers run a quasi-likelihood as the plain family, whose lasso path is the same. "
-        f"The error is in full-model standard errors, against a run with `tol={REFERENCE_TOL:g}`.",
+        f"The speed-up is over the faster peer. glmnet is stopped after {GLMNET_LIMIT:g} s, and is told the "
+        "negative binomial's shape. Both peers run a quasi-likelihood as the plain family, whose lasso path "
+        "is the same. The error is in full-model standard errors, against a run with "
+        f"`tol={REFERENCE_TOL:g}`.",
         ({"Family": name, **_compare(bench, case)} for name, case in CASES.items()),
     )
     yield Table(
@@ -124,4 +125,10 @@ def _custom(n: int, p: int) -> dict[str, Any]:
     LOGISTIC.kernel()
     built_in = best_time(lambda: bisector.glm_path(X, y, "binomial")).seconds
     custom = best_time(lambda: bisector.glm_path(X, y, LOGISTIC)).seconds
-    return {"n": n, "p": p, "Built in": seconds(built_in), "numba": seconds(custom), "Ratio": custom / built_in}
+    return {
+        "n": n,
+        "p": p,
+        "Built in": seconds(built_in),
+        "numba": seconds(custom),
+        "Ratio": custom / built_in,
+    }

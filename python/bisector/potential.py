@@ -55,8 +55,9 @@ def potential_path(
     Parameters
     ----------
     potential : function of theta
-        Strictly convex, and summed over the observations. It returns its value, gradient and Hessian. Outside its
-        domain the value is infinite or NaN, and the other two are ignored. It is never called twice at once.
+        Strictly convex, and summed over the observations. It returns its value, gradient and Hessian.
+        Outside its domain the value is infinite or NaN, and the other two are ignored. It is never called
+        from two threads at once.
     statistic : array of shape (d,)
         The sufficient statistic.
     start : array of shape (d,)
@@ -140,7 +141,7 @@ class _Problem:
         return 2 * (self.evaluate(theta)[0] - float(self.statistic @ theta))
 
     def check_derivatives(self, theta: Floats) -> None:
-        """By differences along one direction. A wrong Hessian would give a wrong path without any other sign."""
+        """By differences along one direction. A wrong Hessian would silently give a wrong path."""
         value, gradient, hessian = self.evaluate(theta)
         if value == np.inf:
             raise ValueError("the potential and its derivatives must be finite at start")
@@ -216,7 +217,7 @@ class PotentialModel(Savable):
         return Text(f"{self._title()}\ndeviance {self.deviance:.6g}\n\n{table}\n\n{CAUTION}")
 
     def _title(self) -> str:
-        return f"Model with {self.n_parameters} of {len(self.theta)} coordinates, chosen by {self.criterion.title}"
+        return f"Model with {self.n_parameters} parameters, chosen by {self.criterion.title}"
 
     def __repr__(self) -> str:
         return f"<{self._title()}; see summary()>"
@@ -281,7 +282,7 @@ class PotentialPath(BisectorPath):
             self.names,
             theta,
             support,
-            np.linalg.inv(problem.evaluate(theta)[2][np.ix_(support, support)]),
+            np.asarray(np.linalg.inv(problem.evaluate(theta)[2][np.ix_(support, support)]), float),
             max(0.0, misfit - problem.misfit(self.theta[0])),
             -misfit / 2,
             chosen,

@@ -24,7 +24,7 @@ _VECTORISABLE = {
 
 
 class Compiled:
-    """A C function made by numba swallows exceptions and returns 0, so these return 1 when they get to the end."""
+    """numba's C functions swallow an exception and return 0, so these return 1 when they get to the end."""
 
     def __init__(self, *functions: Callable[..., float]) -> None:
         loss, gradient, mean, information = map(_inlined, functions)
@@ -56,8 +56,8 @@ class Compiled:
             return 1
 
         try:
-            self._expand = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 3))(guarded_expand)
-            self._loss = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 4))(guarded_loss)
+            self._expand: Any = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 3))(guarded_expand)
+            self._loss: Any = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 4))(guarded_loss)
         except numba.core.errors.NumbaError as error:
             raise TypeError(f"numba cannot compile the family's functions: {error}") from None
         self.kernel = _core.callback_family(self._expand.address, self._loss.address)
@@ -83,7 +83,7 @@ def _call(function: Any, *inputs: Floats) -> Floats:
         results[0].size, *(values.ctypes.data_as(pointer) for values in [*arrays, *results])
     ):
         raise ValueError(
-            "a function of the family raised an exception; outside its domain, the loss should return infinity"
+            "a function of the family raised an exception; outside its domain, the loss should be infinite"
         )
     return results
 

@@ -106,7 +106,7 @@ class Family(ABC):
 
     @abstractmethod
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
-        """Of a fit with this deviance, with weights as repeated rows. NaN if there is only a quasi-likelihood."""
+        """Of a fit with this deviance, with weights as repeated rows. NaN for a quasi-likelihood."""
 
     def kernel(self) -> _core.Family:
         """The compiled form that the engine calls."""

@@ -21,8 +21,8 @@ from bisector.families.links import exp
 class Cox(Family):
     """Cox's proportional hazards model, with Efron's handling of ties.
 
-    y has two columns: the time, and 1 for an event or 0 for a censored row. They come in that order, unless they
-    are named "event" and "time". The deviance is -2 log partial likelihood.
+    y has two columns: the time, and 1 for an event or 0 for a censored row. They come in that order, unless
+    they are named "event" and "time". The deviance is -2 log partial likelihood.
     """
 
     name = "Cox"

@@ -24,8 +24,8 @@ class Custom(Dispersed):
     Parameters
     ----------
     loss : function of (y, eta)
-        One row's negative log-likelihood at dispersion 1, or half its deviance; twice the sum is reported as the
-        deviance. It must also accept a mean as y. It is infinite or NaN where eta is outside its domain.
+        One row's negative log-likelihood at dispersion 1, or half its deviance; twice the sum is reported as
+        the deviance. It must also accept a mean as y. It is infinite or NaN where eta is outside its domain.
     gradient : function of (y, eta)
         The loss's derivative with respect to eta.
     mean : function of eta
@@ -120,7 +120,7 @@ class Custom(Dispersed):
 
     def _check_derivatives(self, y: Floats, null: float) -> None:
         """Functions that disagree would give a wrong path without any other sign."""
-        # Slightly off the null model, where symmetry may hide a mistake, and close enough to stay in the domain.
+        # Symmetry may hide a mistake at the null model, so go a little way off, but not out of the domain.
         centre = 1.1 * null if abs(null) > 1e-12 and self.start != 0 else null + 0.1
         step = 1e-3 * abs(centre - null)
         mean, information = self._compiled.expand(np.array([centre]))

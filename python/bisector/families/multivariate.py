@@ -64,7 +64,7 @@ class MultiGaussian(Gaussian):
 
     @property
     def root(self) -> Floats:
-        return np.linalg.cholesky(self.covariance).T
+        return np.asarray(np.linalg.cholesky(self.covariance).T, float)
 
     def information(self, eta: Floats) -> Floats:
         return Family.information(self, eta)
@@ -115,11 +115,11 @@ class Multinomial(Family):
         return weighted_sum(weights[rows], x_log_x(y[rows, classes])) - deviance / 2
 
     def coordinates(self, y: Floats) -> tuple[Floats, Floats]:
-        """Helmert's contrasts, scaled so that a ridge weighs any two classes' log odds as a binomial's does."""
+        """Helmert's contrasts, scaled so that a ridge weighs two classes' log odds as a binomial's does."""
         present = y.any(axis=0)
         steps = np.arange(1, present.sum())[:, None]
         places = np.arange(present.sum())
-        mixing = np.zeros((len(steps), len(present)))
+        mixing = np.zeros((len(steps), y.shape[1]))
         mixing[:, present] = (steps * (places == steps) - (places < steps)) / np.sqrt(2 * steps * (steps + 1))
         return np.where(present, 0.0, _ABSENT), mixing
 

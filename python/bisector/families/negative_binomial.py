@@ -56,7 +56,7 @@ class NegativeBinomial(Poisson):
         from scipy.special import digamma
 
         mean, (counts, places) = self.mean(eta), np.unique(y, return_inverse=True)
-        totals = np.bincount(places, weights)
+        totals = np.asarray(np.bincount(places, weights), float)
 
         def score(log_shape: float) -> float:
             shape = math.exp(log_shape)

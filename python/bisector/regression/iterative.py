@@ -25,8 +25,8 @@ _MOST_ALTERNATIONS = 100
 class IterativeLikelihood(Likelihood):
     """Any family that the core fits by Newton's method.
 
-    The engine expects radii in standard errors, so theta is in units of the root of a dispersion: here the null
-    model's, and along a path the full model's. Tracing a path leaves that estimate in `data.family`.
+    The engine expects radii in standard errors, so theta is in units of the root of a dispersion: here the
+    null model's, and along a path the full model's. Tracing a path leaves that estimate in `data.family`.
     """
 
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
@@ -134,7 +134,7 @@ class IterativeLikelihood(Likelihood):
     ) -> Estimate:
         theta = self.null_theta if start is None else start
         fit = _core.minimise(self._penalised(penalty), theta, free, self.runtime, tolerance, True, tolerance)
-        escape = None if fit.exists else np.bincount(free, fit.escape, self.size)
+        escape = None if fit.exists else np.bincount(free, fit.escape, self.size).astype(float)
         return Estimate(fit.theta.copy(), free, self.deviance(fit.theta), fit.factor, penalty, escape)
 
     def trace(

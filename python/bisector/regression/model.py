@@ -57,7 +57,7 @@ class GlmModel(Savable):
         The labels of a response that was given by name, as they were coded 0, 1, and so on; or the names of
         several responses.
     baseline : ndarray or None
-        Of a Cox model: the event times, and the cumulative hazard where the linear predictor is 0, as two rows.
+        Of a Cox model: the event times, and the cumulative hazard at a linear predictor of 0, as two rows.
     notes : list of str
     """
 
@@ -140,8 +140,9 @@ class GlmModel(Savable):
         offset : array, number or column name, optional
             Needed if the model was fitted with one.
         kind : {"mean", "link", "class"}
-            The expected response (for a binomial model, the second class's probability; for a multinomial
-            one, every class's; for a Cox model, the hazard relative to an average row), the linear predictor, or the most probable class.
+            The expected response, the linear predictor, or the most probable class. A binomial model's
+            mean is the second class's probability, a multinomial's is every class's, and a Cox model's is
+            the hazard relative to a row of average inputs.
         """
         check_choice("kind", kind, ("mean", "link", "class"))
         eta = self.linear_predictor(X, offset)
@@ -224,7 +225,8 @@ class GlmModel(Savable):
 
     def _title(self) -> str:
         count = f"{len(self.terms)} term" + "s" * (len(self.terms) != 1)
-        return f"{self.family.name[:1].upper()}{self.family.name[1:]} regression with {count}, chosen by {self.criterion.title}"
+        name = self.family.name[:1].upper() + self.family.name[1:]
+        return f"{name} regression with {count}, chosen by {self.criterion.title}"
 
     def __repr__(self) -> str:
         return f"<{self._title()}; see summary()>"

@@ -88,7 +88,7 @@ class NormalLikelihood(Likelihood):
         return family.root
 
     def _error_covariance(self, y: Floats, variances: Floats) -> Floats:
-        """The full model's; or the responses' own variances, if that model leaves too few rows or is too large."""
+        """The full model's, unless that is too large or leaves too few rows. Then the responses' own."""
         columns = np.setdiff1d(
             np.arange(not self.data.intercept, len(self._places)), self.matrix.constant + 1
         )
@@ -201,7 +201,8 @@ class NormalLikelihood(Likelihood):
         guide: _core.Cholesky | None = None,
         start: Floats | None = None,
     ) -> tuple[Trace, Floats, Floats]:
-        stages, variances = [], [np.zeros(0)]
+        stages: list[Stage] = []
+        variances = [np.zeros(0)]
         for layout, stage_runtime in zip(layouts, stage_runtimes(runtime, layouts), strict=True):
             arguments = self._arguments(layout.free, penalty, None if penalty or stages else guide)
             fit = self._solve(arguments[1], layout.free, penalty)

@@ -49,7 +49,7 @@ class Refits:
         return evidence_fit(self.likelihood, self.coordinates(terms), self.penalty, least, guess, start)
 
     def at(self, theta: Floats, terms: Ints, penalty: Penalty | None) -> Estimate:
-        """A given theta as an estimate. If an inverse link gives it no mean, the fit of its terms stands in."""
+        """A given theta as an estimate. If an inverse link gives it no mean, its terms are fitted."""
         likelihood, free = self.likelihood, self.coordinates(terms)
         if not np.isfinite(deviance := likelihood.deviance(theta)):
             return likelihood.fit(free, penalty)
