@@ -44,8 +44,8 @@ class Dispersed : public Model {
   Index size() const override { return base_->size(); }
   double information_cost(Index coordinates) const override { return base_->information_cost(coordinates); }
 
-  std::optional<Vector> inside(const Vector& theta) const override {
-    std::optional<Vector> result = base_->inside(scale_ * theta);
+  std::optional<Vector> inside(const Vector& theta, const Indices& kept) const override {
+    std::optional<Vector> result = base_->inside(scale_ * theta, kept);
     if (result) *result /= scale_;
     return result;
   }

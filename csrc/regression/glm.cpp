@@ -99,7 +99,7 @@ Glm::Glm(std::shared_ptr<const Design> design, std::shared_ptr<const Family> fam
 }
 
 // An inverse link needs a predictor of one sign, which a large enough intercept gives.
-std::optional<Vector> Glm::inside(const Vector& theta) const {
+std::optional<Vector> Glm::inside(const Vector& theta, const Indices& /*kept*/) const {
   if (theta[0] == 0) return std::nullopt;  // the model has no intercept
   const Indices used = nonzero(theta);
   const double reach = (times(*design_, used, Vector(theta(used))) + offset_).cwiseAbs().maxCoeff();
