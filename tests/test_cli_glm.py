@@ -136,3 +136,58 @@ def test_a_model_from_python_predicts_classes(predict, looms, tmp_path):
     model.save(tmp_path / "model.json")
     np.testing.assert_allclose(predict(looms)["mean[B]"], model.predict(X))
     assert predict(looms, "--kind", "class")["class"].tolist() == model.predict(X, kind="class").tolist()
+
+
+def test_a_cox_model_has_two_responses_and_predicts_survival(glm, predict, looms, tmp_path):
+    from statsmodels.duration.hazard_regression import PHReg
+
+    data = looms[["speed", "hours", "breaks"]].assign(failed=(looms["looms"] > 1).astype(int))
+    options = ["--response", "breaks,failed", "--family", "cox", "--size", 2]
+    model = glm(data, *options, "--save", tmp_path / "model.json")["selected_model"]
+    expected = PHReg(data["breaks"], data[["speed", "hours"]], data["failed"], ties="efron").fit()
+    np.testing.assert_allclose([row["estimate"] for row in model["table"]], expected.params, rtol=1e-4)
+    survival = predict(data, "--times", "20,30.5")
+    assert list(survival) == ["survival[20]", "survival[30.5]"]
+    np.testing.assert_allclose(
+        survival, bisector.load(tmp_path / "model.json").predict_survival(data, [20, 30.5])
+    )
+
+
+@pytest.mark.parametrize(
+    ("responses", "options", "family"),
+    [
+        ("tension", "multinomial", "multinomial"),
+        (["breaks", "hours"], "gaussian", "gaussian"),
+        ("breaks", "tweedie --power 1.2", bisector.families.Tweedie(1.2)),
+        ("breaks", "gamma --link inverse", bisector.families.Gamma("inverse")),
+        ("breaks", "negative_binomial --shape 3", bisector.families.NegativeBinomial(3)),
+    ],
+)
+def test_families_select_and_predict_as_in_python(glm, predict, looms, tmp_path, responses, options, family):
+    names = ",".join(np.atleast_1d(responses))
+    result = glm(looms, "--response", names, "--family", *options.split(), "--save", tmp_path / "model.json")
+    path = bisector.glm_path(looms.drop(columns=responses), looms[responses], family)
+    assert_same_path(result, path)
+    np.testing.assert_allclose(predict(looms).squeeze(), path.select().predict(looms))
+
+
+def test_a_setting_of_another_family_is_refused(glm, looms):
+    assert "--power does not apply" in glm(looms, "--response", "breaks", "--power", 1.2)
+
+
+def test_tables_graphs_and_array_models_predict(predict, tmp_path):
+    cells, swiss = pd.read_csv(DATA / "titanic.csv"), pd.read_csv(DATA / "swiss.csv")
+    table = bisector.table_path(cells).select()
+    table.save(tmp_path / "model.json")
+    np.testing.assert_allclose(predict(cells)["fitted"], table.predict(cells))
+    assert "regression models only" in predict(cells, "--kind", "class")
+
+    graph = bisector.graph_path(swiss).select()
+    graph.save(tmp_path / "model.json")
+    np.testing.assert_allclose(predict(swiss.iloc[:, ::-1]), graph.predict(swiss))
+
+    X = swiss.to_numpy()[:, 1:]
+    model = bisector.glm_path(X, swiss["Fertility"]).select()
+    model.save(tmp_path / "model.json")
+    np.testing.assert_allclose(predict(pd.DataFrame(X).add_prefix("x"))["mean"], model.predict(X))
+    assert "no column is named 'x0'" in predict(swiss)

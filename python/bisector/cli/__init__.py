@@ -20,7 +20,7 @@ from bisector.cli.terminal import tell
 COMMANDS = {
     "glm": "select the terms of a regression",
     "table": "select a log-linear model for a contingency table",
-    "predict": "predict new rows from a saved regression model",
+    "predict": "predict new rows from a saved model",
     "graph": "select the edges of a Gaussian graph",
     "lars": "select terms by least angle regression, the lasso or their grouped forms",
     "design": "plan an experiment, and write its run sheet as CSV",

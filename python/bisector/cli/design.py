@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from bisector.cli.names import numbers
 from bisector.cli.output import as_csv, write_csv
+from bisector.cli.reader import add_reading_arguments, read_data
 from bisector.cli.result import Result, Section
 from bisector.cli.terminal import tell
 from bisector.design import Design, RaschModel, d_optimal, rasch_poisson
@@ -14,7 +16,9 @@ from bisector.design import Design, RaschModel, d_optimal, rasch_poisson
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     space = parser.add_mutually_exclusive_group(required=True)
     space.add_argument("--rules", metavar="K|A,B", help="the number of binary rules, or their names")
-    space.add_argument("--candidates", type=Path, metavar="FILE", help="a table with a row per possible run")
+    space.add_argument(
+        "--candidates", dest="file", type=Path, metavar="FILE", help="a table with a row per possible run"
+    )
     parser.add_argument(
         "--beta",
         type=numbers,
@@ -31,14 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--counts", action="store_true", help="write a row per point, and not per run")
     parser.add_argument("--seed", type=int, default=0, help="for the order of the runs (default: 0)")
     parser.add_argument("--output", type=Path, metavar="FILE.csv", help="(default: standard output)")
-
-
-def numbers(text: str) -> list[float]:
-    return [float(part) for part in text.split(",")]
+    add_reading_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> Result:
-    design = _on_rules(arguments) if arguments.candidates is None else _on_candidates(arguments)
+    design = _on_rules(arguments) if arguments.file is None else _on_candidates(arguments)
     if arguments.counts:
         sheet = design.exact(arguments.runs, n_threads=arguments.threads).reset_index(drop=True)
     else:
@@ -75,16 +76,10 @@ def _on_rules(arguments: argparse.Namespace) -> Design:
 
 
 def _on_candidates(arguments: argparse.Namespace) -> Design:
-    from bisector.cli.reader import add_data_arguments, read_data
-
     if arguments.order is not None:
         raise ValueError("--order is for --rules; with --candidates, give each interaction its own column")
-    defaults = argparse.ArgumentParser()
-    add_data_arguments(defaults)
-    reading = defaults.parse_args(["--", str(arguments.candidates)])
-    reading.threads = arguments.threads
     return d_optimal(
-        read_data(reading),
+        read_data(arguments),
         arguments.beta,
         arguments.family,
         efficiency=arguments.efficiency,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 import bisector
 from bisector._selection import CLASSICAL
 from bisector.cli.names import match_column, match_columns
+from bisector.cli.output import add_save_argument
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.regression.model import CAUTION
@@ -19,11 +20,18 @@ from bisector.regression.model import CAUTION
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_mutually_exclusive_group(required=True)
-    model.add_argument("--response", metavar="NAME", help="the column to explain; all others are candidates")
+    model.add_argument(
+        "--response", action="append", metavar="A,B", help="the columns to explain; all others are candidates"
+    )
     model.add_argument("--formula", help="the response and the candidates, such as 'y ~ a * b + log(c)'")
     parser.add_argument(
-        "--family", default="gaussian", help="such as gaussian (the default), binomial or poisson"
+        "--family",
+        default="gaussian",
+        help="such as gaussian (the default), binomial, poisson, multinomial or cox",
     )
+    parser.add_argument("--link", help="another link of the family, such as probit or inverse")
+    parser.add_argument("--power", type=float, help="of a tweedie family (default: 1.5)")
+    parser.add_argument("--shape", type=float, help="of a negative_binomial family (default: estimated)")
     parser.add_argument("--weights", metavar="NAME", help="a column of repeat counts, or of binomial trials")
     add_offset_arguments(parser)
     parser.add_argument("--keep", action="append", metavar="A,B", help="terms that stay in every model")
@@ -40,9 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="(default: bic)",
     )
     choice.add_argument("--size", type=int, metavar="N", help="take the model with N candidate terms")
-    parser.add_argument(
-        "--save", type=Path, metavar="MODEL.json", help="save the model, for bisector predict"
-    )
+    add_save_argument(parser)
     add_data_arguments(parser)
 
 
@@ -53,12 +59,16 @@ def add_offset_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Result:
-    roles = {role: getattr(arguments, role) for role in ["response", "weights", "offset", "exposure"]}
-    frame = read_data(arguments, needed=[*roles.values(), *(arguments.keep or [])])
+    family = _family(arguments)
+    roles = {role: getattr(arguments, role) for role in ["weights", "offset", "exposure"]}
+    frame = read_data(
+        arguments, needed=[*(arguments.response or []), *roles.values(), *(arguments.keep or [])]
+    )
     names = {role: match_column(name, frame, f"--{role}") for role, name in roles.items() if name is not None}
+    responses = match_columns(arguments.response, frame, "--response")
     path = bisector.glm_path(
-        **_problem(frame, names, arguments),
-        family=arguments.family,
+        **_problem(frame, responses, names, arguments),
+        family=family,
         missing="drop" if arguments.drop_missing else "error",
         tol=arguments.tol,
         n_threads=arguments.threads,
@@ -67,18 +77,27 @@ def run(arguments: argparse.Namespace) -> Result:
     model = path.select(arguments.criterion, size=arguments.size, progress=arguments.progress)
     if arguments.save:
         model.save(arguments.save)
-    given = {role.capitalize(): name for role, name in names.items()}
-    if arguments.formula:
-        given = {"Formula": arguments.formula, **given}
+    given = {"Formula": arguments.formula} if arguments.formula else {"Response": ", ".join(responses)}
+    given |= {role.capitalize(): name for role, name in names.items()}
     figures = {"The coefficients along the path": path.plot}
     return Result(
         "Bisector regression",
         [
-            Section("Problem", {**given, "Family": arguments.family, "Rows read": len(frame)}, path.notes),
+            Section("Problem", {**given, "Family": family.name, "Rows read": len(frame)}, path.notes),
             Section("Path", table=path.to_frame(), figures=figures),
             selected_section(model, path.notes),
         ],
     )
+
+
+def _family(arguments: argparse.Namespace) -> bisector.families.Family:
+    family: Any = bisector.families.resolve(arguments.family)
+    settings = {
+        name: value for name in ["link", "power", "shape"] if (value := getattr(arguments, name)) is not None
+    }
+    if foreign := sorted(set(settings) - {field.name for field in dataclasses.fields(family)}):
+        raise ValueError(f"--{foreign[0]} does not apply to the {family.name} family")
+    return dataclasses.replace(family, **settings)
 
 
 def selected_section(model: bisector.GlmModel, said: list[str]) -> Section:
@@ -94,6 +113,8 @@ def selected_section(model: bisector.GlmModel, said: list[str]) -> Section:
         "Log-likelihood": model.log_likelihood,
         "Dispersion": model.dispersion,
     }
+    if isinstance(model.family, bisector.families.NegativeBinomial):
+        facts["Shape"] = model.family.shape
     if model.classes and model.coef.ndim == 1:
         facts["Modelled class"] = model.classes[1]
     notes = [f"Intervals are at 95%. {CAUTION}", *(note for note in model.notes if note not in said)]
@@ -101,15 +122,18 @@ def selected_section(model: bisector.GlmModel, said: list[str]) -> Section:
     return Section("Selected model", facts, notes, model.to_frame(), figures)
 
 
-def _problem(frame: pd.DataFrame, names: dict[str, str], arguments: argparse.Namespace) -> dict[str, Any]:
-    """The data arguments of `glm_path`. `names` has the column of each role that was given."""
+def _problem(
+    frame: pd.DataFrame, responses: list[str], names: dict[str, str], arguments: argparse.Namespace
+) -> dict[str, Any]:
+    """The data arguments of `glm_path`. `names` has the column of each other role that was given."""
     columns = {role: frame[name] for role, name in names.items()}
-    X = frame.drop(columns=list(names.values()))
+    X = frame.drop(columns=[*responses, *names.values()])
     if arguments.formula:
         model = {"X": frame, "formula": arguments.formula, "keep": _formula_terms(arguments.keep)}
     else:
         refuse_identifiers(X)
-        model = {"X": X, "y": columns["response"], "keep": match_columns(arguments.keep, X, "--keep")}
+        y = frame[responses[0] if len(responses) == 1 else responses]
+        model = {"X": X, "y": y, "keep": match_columns(arguments.keep, X, "--keep")}
     if not arguments.formula and not arguments.drop_missing:
         refuse_missing(frame)
     offset = offset_column(frame, arguments)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bisector._runtime import Runtime, running
 from bisector.cli.names import match_column
-from bisector.cli.output import write_csv
+from bisector.cli.output import add_save_argument, write_csv
 from bisector.cli.reader import add_data_arguments, read_data, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.graph import GraphModel, GraphPath
@@ -25,7 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for option, text in [("--keep", "an edge that every graph has"), ("--forbid", "an edge that none has")]:
         parser.add_argument(option, nargs=2, action="append", default=[], metavar=("A", "B"), help=text)
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--criterion", choices=CRITERIA, default="evidence", help="default: evidence")
+    choice.add_argument(
+        "--criterion", type=str.lower, choices=CRITERIA, default="evidence", help="default: evidence"
+    )
     choice.add_argument("--size", type=int, metavar="K", help="take the graph with K candidate edges")
     parser.add_argument("--mle", action="store_true", help="do not shrink the chosen graph's estimate")
     parser.add_argument("--ridge", type=float, metavar="A", help="the path's shrinkage; 0 is as published")
@@ -35,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--stability", type=int, metavar="N", help="count each edge in N half-samples")
     parser.add_argument("--output", type=Path, metavar="FILE.csv", help="also write the edges")
-    parser.add_argument("--save", type=Path, metavar="FILE.json", help="also write the model")
+    add_save_argument(parser)
     add_data_arguments(parser)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 import bisector
 from bisector.cli.glm import selected_section
 from bisector.cli.names import match_column, match_columns
+from bisector.cli.output import add_save_argument
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.forward._choose import CRITERIA
@@ -40,9 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice.add_argument("--size", type=int, metavar="N", help="take the first model with N terms")
     parser.add_argument("--sigma2", type=float, help="the error variance, if it is known")
     parser.add_argument("--no-refit", action="store_true", help="keep the path's shrunken estimates")
-    parser.add_argument(
-        "--save", type=Path, metavar="MODEL.json", help="save the model, for bisector predict"
-    )
+    add_save_argument(parser)
     add_data_arguments(parser)
 
 

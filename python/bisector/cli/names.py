@@ -27,6 +27,10 @@ def match_columns(names: Iterable[str] | None, columns: Iterable[str], option: s
     return list(dict.fromkeys(match_column(part, columns, option) for part in parts if part))
 
 
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
 def listed(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 

@@ -21,6 +21,12 @@ from bisector.cli.terminal import printable
 DESTINATIONS = ["report", "save", "output"]
 
 
+def add_save_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--save", type=Path, metavar="MODEL.json", help="save the model, for bisector predict"
+    )
+
+
 def check_destinations(arguments: argparse.Namespace) -> None:
     """Refuse, before any work, to write into a missing folder or over another file of the same command."""
     files = {name: value.resolve() for name, value in vars(arguments).items() if isinstance(value, Path)}

@@ -1,24 +1,32 @@
-"""bisector predict: a saved regression model's predictions for new rows."""
+"""bisector predict: a saved model's predictions for new rows."""
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bisector
 from bisector.cli.glm import add_offset_arguments, offset_column
-from bisector.cli.names import match_columns
+from bisector.cli.names import match_column, match_columns, numbers
 from bisector.cli.output import as_csv, write_csv
 from bisector.cli.reader import add_data_arguments, read_data, refuse_missing
 from bisector.cli.result import Result, Section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL.json", help="a model from bisector glm --save")
-    parser.add_argument("--kind", choices=["mean", "link", "class"], default="mean", help="(default: mean)")
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL.json", help="a model from --save, or from save() in Python"
+    )
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--kind", choices=["mean", "link", "class"], default="mean", help="(default: mean)")
+    kind.add_argument(
+        "--times", type=numbers, metavar="T1,T2", help="a Cox model's survival past these times"
+    )
     add_offset_arguments(parser)
     parser.add_argument("--output", type=Path, metavar="FILE.csv", help="(default: standard output)")
     add_data_arguments(parser, columns_help="copy these columns, such as an identifier, to the output")
@@ -26,37 +34,61 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Result:
     model = bisector.load(arguments.model)
-    if not isinstance(model, bisector.GlmModel):
-        raise ValueError(f"{arguments.model} is not a regression model, so it does not predict rows")
-    variables = getattr(model.coding, "variables", None)
-    if variables is None:
-        raise ValueError("the model was fitted on an array, so its columns have no names to find in the file")
-    shift = arguments.offset or arguments.exposure
-    if model.has_offset and shift is None:
-        raise ValueError("the model was fitted with an offset; give --offset or --exposure")
-
-    names = [str(variable.name) for variable in variables]
-    factors = [str(variable.name) for variable in variables if variable.levels is not None]
-    frame = read_data(arguments, [*names, shift], factors, only_needed=True)
-    found = match_columns(names, frame, "the model")
-    refuse_missing(frame[found], remedy="fill it in, or remove the row")
-    X = pd.DataFrame({v.name: _as_fitted(frame[n], v.levels) for v, n in zip(variables, found, strict=True)})
-    predicted = _named(
-        model.predict(X, offset_column(frame, arguments), arguments.kind), model, arguments.kind
-    )
+    if isinstance(model, bisector.GlmModel):
+        frame, predicted = _from_regression(model, arguments)
+    elif arguments.kind != "mean" or arguments.times or arguments.offset or arguments.exposure:
+        raise ValueError("--kind, --times, --offset and --exposure are for regression models only")
+    elif isinstance(model, bisector.TableModel):
+        frame, X = _read(dict(zip(model._table.names, model._table.levels, strict=True)), arguments)
+        predicted = pd.DataFrame({"fitted": model.predict(X)})
+    elif isinstance(model, bisector.GraphModel):
+        frame, X = _read(dict.fromkeys(model.labels), arguments)
+        predicted = _by_label(model.predict(X), "mean", model.labels)
+    else:
+        raise ValueError(
+            f"{arguments.model} holds only the parameters of a potential, so it cannot predict rows"
+        )
     table = pd.concat([frame[match_columns(arguments.columns, frame, "--columns")], predicted], axis=1)
 
     if arguments.output:
         write_csv(table, arguments.output)
     text = f"Wrote {len(table):,} predictions." if arguments.output else as_csv(table)
-    return Result("Predictions", [Section("Predictions", {"Kind": arguments.kind}, table=table)], text)
+    kind = "survival" if arguments.times else arguments.kind
+    return Result("Predictions", [Section("Predictions", {"Kind": kind}, table=table)], text)
+
+
+def _from_regression(
+    model: bisector.GlmModel, arguments: argparse.Namespace
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if model.has_offset and not (arguments.offset or arguments.exposure):
+        raise ValueError("the model was fitted with an offset; give --offset or --exposure")
+    if hasattr(model.coding, "variables"):
+        frame, X = _read({variable.name: variable.levels for variable in model.coding.variables}, arguments)
+    else:  # An array's columns are named x0, x1 and so on.
+        frame, X = _read(dict.fromkeys(model.column_names), arguments)
+    offset = offset_column(frame, arguments)
+    if arguments.times:
+        survival = model.predict_survival(X, arguments.times, offset)
+        return frame, _by_label(survival, "survival", [f"{time:.15g}" for time in arguments.times])
+    return frame, _named(model.predict(X, offset, arguments.kind), model, arguments.kind)
+
+
+def _read(levels: dict[Any, list | None], arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The columns read, and the model's own among them. `levels` has None for a numeric column."""
+    names = [str(name) for name in levels]
+    factors = [str(name) for name in levels if levels[name] is not None]
+    frame = read_data(arguments, [*names, arguments.offset, arguments.exposure], factors, only_needed=True)
+    found = {name: match_column(str(name), frame, "the model") for name in levels}
+    refuse_missing(frame[list(found.values())], remedy="fill it in, or remove the row")
+    return frame, pd.DataFrame({name: _as_fitted(frame[found[name]], levels[name]) for name in levels})
 
 
 def _as_fitted(column: pd.Series, levels: list | None) -> pd.Series:
     """A model fitted in Python may have levels that are not text, such as 3 or True."""
     if levels is None:
         return column
-    by_text = {str(level): level for level in levels}
+    by_text = {str(level).removesuffix(".0"): level for level in levels if isinstance(level, float)}
+    by_text |= {str(level): level for level in levels}
     return column.cat.rename_categories(lambda label: by_text.get(label, label))
 
 
@@ -65,5 +97,8 @@ def _named(values: np.ndarray, model: bisector.GlmModel, kind: str) -> pd.DataFr
         return pd.DataFrame(
             {f"mean[{model.classes[1]}]" if model.classes and kind == "mean" else kind: values}
         )
-    labels = model.classes or range(values.shape[1])
+    return _by_label(values, kind, model.classes or range(values.shape[1]))
+
+
+def _by_label(values: np.ndarray, kind: str, labels: Iterable[Any]) -> pd.DataFrame:
     return pd.DataFrame(values, columns=[f"{kind}[{label}]" for label in labels])

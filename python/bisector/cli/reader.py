@@ -19,15 +19,18 @@ from bisector.cli.delimited import read_delimited
 from bisector.cli.names import listed, match_columns
 from bisector.cli.terminal import tell
 
+_COLUMNS_HELP = "use only these columns, and those that other options name"
 
-def add_data_arguments(
-    parser: argparse.ArgumentParser,
-    columns_help: str = "use only these columns, and those that other options name",
-) -> None:
+
+def add_data_arguments(parser: argparse.ArgumentParser, columns_help: str = _COLUMNS_HELP) -> None:
     """Add FILE and the options that `read_data` follows."""
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="a CSV, TSV or Parquet file with named columns"
     )
+    add_reading_arguments(parser, columns_help)
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser, columns_help: str = _COLUMNS_HELP) -> None:
     group = parser.add_argument_group("reading the file")
     for option, text in [
         ("--columns", columns_help),

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bisector.cli.names import listed, match_column, match_columns
+from bisector.cli.output import add_save_argument
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.table import TableModel, table_path
@@ -34,9 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the cells with these levels cannot occur",
     )
     option("--pseudo-count", type=float, metavar="C", help="added to each cell (default: only if needed)")
-    option("--criterion", choices=CRITERIA, default="bic", help="how the model is chosen (default: bic)")
+    option(
+        "--criterion",
+        type=str.lower,
+        choices=CRITERIA,
+        default="bic",
+        help="how the model is chosen (default: bic)",
+    )
     option("--prune", action="store_true", help="then also select among the lower interactions")
-    option("--save", type=Path, metavar="MODEL.json", help="write the selected model, for bisector.load")
+    add_save_argument(parser)
     option("--drop-missing", action="store_true", help="leave out rows with missing values")
     option("--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)")
     add_data_arguments(parser)
