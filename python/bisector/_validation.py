@@ -79,7 +79,7 @@ def as_floats(name: str, values: Any) -> Floats:
     if hasattr(values, "toarray"):
         raise TypeError(f"{name} is sparse, which is not supported here; pass {name}.toarray()")
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":

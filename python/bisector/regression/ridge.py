@@ -8,7 +8,7 @@ import numpy as np
 
 from bisector._validation import Floats, Ints
 from bisector.regression.standardised import Standardised
-from bisector.regression.terms import Terms
+from bisector.regression.terms import Terms, other_than
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def unit_penalty(matrix: Standardised, terms: Terms, chosen: Ints, metric: Float
     """P for the chosen terms. `metric` weighs one column's coefficients for several classes or responses."""
     chosen = terms.present(chosen)
     linked = terms.present(terms.with_contained(term for term in terms.contains if term in chosen))
-    free = np.setdiff1d(chosen, linked)
+    free = other_than(chosen, linked)
     singles = terms.columns(free[terms.sizes[free] == 1]) + 1
     blocks = [
         (c, matrix.gram(c) / matrix.weights.sum())

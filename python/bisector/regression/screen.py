@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from bisector import _core
 from bisector._validation import Floats, Ints
 from bisector.regression.likelihood import Likelihood
 from bisector.regression.ridge import Penalty
-from bisector.regression.terms import Terms
+from bisector.regression.terms import Terms, other_than
 
 _DECAY, _MOST_PENALTIES, _NEWTON_STEPS = 0.8, 32, 2
 
@@ -29,7 +31,7 @@ def screen_terms(
             break
         path.lower(min(most_terms, most_columns))
     chosen, columns = set(kept.tolist()), 0
-    for term in candidates[path.ranking()[: 4 * most_terms + 100]].tolist():
+    for term in candidates[path.ranking()[: 4 * min(most_terms, most_columns) + 100]].tolist():
         new = [t for t in [*terms.contains.get(term, ()), term] if t not in chosen and terms.sizes[t]]
         if (
             len(chosen) - len(kept) + len(new) <= most_terms
@@ -37,7 +39,7 @@ def screen_terms(
         ):
             chosen.update(new)
             columns += terms.sizes[new].sum()
-    return np.setdiff1d(np.array(list(chosen), np.intp), kept)
+    return other_than(np.array(list(chosen), np.intp), kept)
 
 
 class _LassoPath:
@@ -52,9 +54,9 @@ class _LassoPath:
         self.sizes = terms.sizes[candidates] * likelihood.units.width
         self.first = np.cumsum(self.sizes) - self.sizes
         # theta_g = whitener @ u_g, where |u_g| is that spread.
-        self.whiteners = {
-            int(g): np.linalg.inv(np.linalg.cholesky(penalty.dense(self.everything[self._places(g)]))).T
-            for g in np.flatnonzero(self.sizes > 1)
+        self.whiteners: dict[int, Any] = {
+            g: np.linalg.inv(np.linalg.cholesky(penalty.dense(self.everything[self._places(g)]))).T
+            for g in np.flatnonzero(self.sizes > 1).tolist()
         }
         self.penalty = penalty.within(self.fixed)  # keeps a separated kept term finite
         self.theta = likelihood.fit(self.fixed, self.penalty, tolerance=1e-3).theta

@@ -23,6 +23,7 @@ from bisector.regression.evidence import (
 from bisector.regression.likelihood import Estimate
 from bisector.regression.quadratic import Quadratic, misfit_of
 from bisector.regression.refits import Refits
+from bisector.regression.terms import other_than
 
 # A term costs log p, and this much more after a screen, where chance fits abound.
 SCREENED_COST = 1.2
@@ -57,8 +58,8 @@ def select_by_evidence(refits: Refits, search: bool) -> tuple[Criterion, Estimat
         return criterion, chooser.approximate(dense), [note]
     names = refits.solution.terms.names
     changes = {
-        "added": np.setdiff1d(best.terms, on_path.terms),
-        "dropped": np.setdiff1d(on_path.terms, best.terms),
+        "added": other_than(best.terms, on_path.terms),
+        "dropped": other_than(on_path.terms, best.terms),
     }
     moves = [
         f"{verb} {listed([names[term] for term in terms])}" for verb, terms in changes.items() if len(terms)
@@ -76,7 +77,7 @@ class _Chooser:
         self.refits, self.likelihood, self.solution = refits, refits.likelihood, refits.solution
         self.terms, self.kept = self.solution.terms, self.solution.kept
         self.ranked = self.solution.terms_at(0)
-        self.candidates = np.setdiff1d(self.terms.present(), self.kept)
+        self.candidates = other_than(self.terms.present(), self.kept)
         self.cost = np.log(max(len(self.candidates), 2)) * (
             SCREENED_COST if len(self.solution.screened_out) else 1
         )
@@ -147,7 +148,7 @@ class _Chooser:
 
     def _pool(self, current: _Scored) -> Ints:
         """The model's terms, and the others that the path or their gradients speak for."""
-        others = np.setdiff1d(self.candidates, current.terms)
+        others = other_than(self.candidates, current.terms)
         room = max(_POOL, self.sizes[current.terms].sum() // 2)
         if self.sizes[others].sum() > 2 * room:
             coordinates = self.likelihood.coordinates(self.terms.columns(others), intercept=False)
@@ -161,9 +162,18 @@ class _Chooser:
         return self._in_order(self.terms.present(self.terms.with_contained(np.append(current.terms, others))))
 
     def _in_order(self, terms: Ints) -> Ints:
-        return np.concatenate([self.kept, *self.terms.stages(np.setdiff1d(terms, self.kept))[::-1]])
+        return np.concatenate([self.kept, *self.terms.stages(other_than(terms, self.kept))[::-1]])
 
-    def _search(self, quadratic: Quadratic, ridge: float, pool: Ints, start: Ints, **weights: float) -> Ints:
+    def _search(
+        self,
+        quadratic: Quadratic,
+        ridge: float,
+        pool: Ints,
+        start: Ints,
+        observations: float,
+        volume_weight: float,
+        cost: float,
+    ) -> Ints:
         """Returns places in the pool."""
         place = {term: i for i, term in enumerate(pool.tolist())}
         contains = [[place[t] for t in self.terms.contains.get(term, ()) if t in place] for term in place]
@@ -171,7 +181,9 @@ class _Chooser:
         found = _core.improve_subset(
             *quadratic.scaled(ridge),
             quadratic.total,
-            **weights,
+            observations,
+            volume_weight,
+            cost,
             sizes=self.sizes[pool],
             contains=contains,
             fixed=len(self.kept),
@@ -209,10 +221,9 @@ class _Chooser:
 
     def dense_rival(self, score: float) -> Estimate | None:
         """The ridge fit of all terms, if its score is better than this one. It pays no cost per term."""
-        likelihood, terms = self.likelihood, self._in_order(self.candidates)
-        free = self.refits.coordinates(terms)
-        if len(self.candidates) < 2 or (len(free) > MOST_DENSE and len(self.solution.screened_out)):
+        if len(self.candidates) < 2 or (self.sizes.sum() > MOST_DENSE and len(self.solution.screened_out)):
             return None
+        likelihood, free = self.likelihood, self.refits.coordinates(self._in_order(self.candidates))
         whole_path = self.path_ridge > 0 and len(self.solution.screened_out) == 0
         guess = self.path_ridge
         if is_large_and_tall(likelihood, free) and whole_path:
@@ -224,7 +235,10 @@ class _Chooser:
             if misfit + len(free) * np.log1p(self.scale / guess) >= score:
                 return None
         # The floor keeps a fit with more columns than rows well conditioned.
-        least = max(likelihood.data.family.least_refit_ridge, 1e-4 * self.scale * (not self.solution.identified or not whole_path))
+        least = max(
+            likelihood.data.family.least_refit_ridge,
+            1e-4 * self.scale * (not self.solution.identified or not whole_path),
+        )
         start, guess = (self.start, guess) if whole_path else (None, self.scale)
         dense = evidence_fit(likelihood, free, self.refits.penalty, least, guess, start)
         return (

@@ -21,7 +21,7 @@ from bisector.regression.likelihood import Likelihood
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
 from bisector.regression.screen import screen_terms
-from bisector.regression.terms import Terms
+from bisector.regression.terms import Terms, other_than
 
 MOST_UNSCREENED, MOST_SCREENED = 5000, 1000
 _LEAST_RIDGE = 1e-4
@@ -100,7 +100,7 @@ class _Planner:
 
     @property
     def candidates(self) -> Ints:
-        return np.setdiff1d(self.terms.present(), np.append(self.kept, self.screened_out))
+        return other_than(self.terms.present(), np.append(self.kept, self.screened_out))
 
     def _parameters(self) -> int:
         return len(self.likelihood.coordinates(self.terms.columns(np.append(self.kept, self.candidates))))
@@ -205,7 +205,7 @@ class _Planner:
         chosen = screen_terms(
             self.likelihood, self.terms, self.kept, candidates, penalty, most_terms, most_columns
         )
-        self.screened_out = np.setdiff1d(candidates, chosen)
+        self.screened_out = other_than(candidates, chosen)
         self.notes.append(f"A lasso screen kept {len(chosen):,} of {len(candidates):,} terms, {reason}.")
 
     def _choose_ridge(

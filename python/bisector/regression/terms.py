@@ -12,6 +12,13 @@ import numpy as np
 from bisector._validation import Ints
 
 
+def other_than(terms: Ints, others: Ints) -> Ints:
+    """Sorted, like np.setdiff1d, whose hashing would be a large part of a fit with very many columns."""
+    present = np.bincount(terms)
+    present[others[others < len(present)]] = 0
+    return np.flatnonzero(present)
+
+
 @dataclass(frozen=True)
 class Terms:
     """Terms are numbered as their first columns come. A column that is set aside belongs to term -1."""
@@ -64,8 +71,11 @@ class Terms:
 
     def stages(self, terms: Ints) -> list[Ints]:
         """Split by degree, the highest first."""
-        degrees = np.array([self.degrees.get(term, 1) for term in terms.tolist()], np.intp)
-        return [terms[degrees == degree] for degree in np.unique(degrees)[::-1]]
+        degrees = np.ones(len(self), np.intp)
+        degrees[list(self.degrees)] = list(self.degrees.values())
+        return [
+            terms[degrees[terms] == degree] for degree in np.flatnonzero(np.bincount(degrees[terms]))[::-1]
+        ]
 
     def grouped(self, groups: Sequence[Any]) -> Terms:
         """Merges the terms that have the same entry in `groups`."""
