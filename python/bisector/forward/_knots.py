@@ -13,10 +13,10 @@ from bisector._validation import Floats, Ints, check_memory, listed
 from bisector.forward._problem import Problem
 from bisector.regression.aliasing import (
     aliased_within_terms,
-    dependent_columns,
     distinct_rows,
     proportional_columns,
 )
+from bisector.regression.likelihood import rank_revealing_factor
 from bisector.regression.terms import Terms
 
 NORMS = {1: "one", 2: "two", np.inf: "infinity"}
@@ -139,7 +139,7 @@ def _independent(problem: Problem, cut_short: bool) -> tuple[Terms, Floats | Non
     gram = matrix.gram(columns + 1)
     if len(columns) + data.intercept > rows:
         return terms, gram, False
-    if dependent := dependent_columns(gram, problem.runtime):
+    if dependent := rank_revealing_factor(gram, problem.runtime).dependent:
         kept = np.delete(np.arange(len(columns)), dependent)
         terms, gram = terms.without(columns[dependent]), np.asfortranarray(gram[np.ix_(kept, kept)])
     return terms, gram, True

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from bisector import _core
-from bisector._runtime import Runtime
-from bisector._validation import Floats, Ints
+from bisector._validation import Ints
 from bisector.regression.dataset import Dataset
-from bisector.regression.likelihood import RANK_TOLERANCE
+from bisector.regression.likelihood import RANK_TOLERANCE, rank_revealing_factor
 from bisector.regression.standardised import Standardised
 from bisector.regression.terms import Terms
 
@@ -42,22 +40,11 @@ def proportional_columns(matrix: Standardised, columns: Ints) -> Ints:
     return np.array(repeated, np.intp)
 
 
-def dependent_columns(gram: Floats, runtime: Runtime) -> list[int]:
-    """After nearly collinear columns, a pivot over the tolerance may still be nothing but rounding."""
-    while True:
-        factor = _core.Cholesky(gram, runtime, RANK_TOLERANCE)
-        growth = np.einsum("ij,ij,j->i", factor.inverse_factor, factor.inverse_factor, gram.diagonal())
-        if not (growth > 1e14).any():
-            return factor.dependent
-        others = np.arange(len(gram)) != np.argmax(growth > 1e14)
-        gram = gram * np.outer(others, others)
-
-
 def aliased_within_terms(matrix: Standardised, terms: Terms) -> Ints:
     """Those that depend on their own term's earlier columns, and on the terms that it contains."""
     aliased: list[int] = []
     for term in np.union1d(np.flatnonzero(terms.sizes > 1), list(terms.contains)).astype(int).tolist():
         columns = terms.columns([*terms.contains.get(term, ()), term])
-        dependent = dependent_columns(matrix.gram(columns + 1), matrix.runtime)
+        dependent = rank_revealing_factor(matrix.gram(columns + 1), matrix.runtime).dependent
         aliased.extend(column for column in columns[dependent] if terms.of_column[column] == term)
     return np.array(aliased, np.intp)

@@ -15,7 +15,14 @@ from bisector._trace import Layout, Trace, trace_model
 from bisector._validation import Floats, Ints
 from bisector.families import Cox, Family
 from bisector.regression.dataset import Dataset
-from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units
+from bisector.regression.likelihood import (
+    RANK_TOLERANCE,
+    Estimate,
+    Likelihood,
+    Units,
+    may_hide_dependence,
+    rank_revealing_factor,
+)
 from bisector.regression.ridge import Penalty
 from bisector.storage.chunked import ChunkedStorage
 
@@ -119,15 +126,12 @@ class IterativeLikelihood(Likelihood):
 
     def rank_factor(self, free: Ints) -> _core.Cholesky:
         factor = self.model.factor_information(self.null_theta, free, self.runtime, 1e-2, RANK_TOLERANCE)
-        if (
-            not factor.dependent
-            or self.data.offset is None
-            or self.units.predictors > 1
-            or not self.has_intercept
-        ):
+        if not may_hide_dependence(factor, len(free)):
             return factor
         # Offsets may weigh rows so unevenly that a column only seems aliased.
-        return _core.Cholesky(self.matrix.gram(free), self.runtime, RANK_TOLERANCE)
+        uneven = self.data.offset is not None and self.units.predictors == 1 and self.has_intercept
+        gram = self.matrix.gram(free) if uneven else self.information(self.null_theta, free)
+        return rank_revealing_factor(gram, self.runtime)
 
     def fit(
         self, free: Ints, penalty: Penalty | None = None, start: Floats | None = None, tolerance: float = 1e-7

@@ -21,6 +21,23 @@ from bisector.regression.standardised import Standardised, combination
 
 # A column is aliased if the earlier ones leave less than this share of its variance.
 RANK_TOLERANCE = 1e-11
+_MOST_GROWTH = 1e14  # of a pivot's rounding error, relative to the pivot
+
+
+def may_hide_dependence(factor: _core.Cholesky, size: int) -> bool:
+    """After nearly collinear columns, a pivot over the tolerance may still be nothing but rounding."""
+    return factor.inflation * size > _MOST_GROWTH
+
+
+def rank_revealing_factor(gram: Floats, runtime: Runtime) -> _core.Cholesky:
+    """Its dependent columns include those whose pivot is rounding."""
+    while may_hide_dependence(factor := _core.Cholesky(gram, runtime, RANK_TOLERANCE), len(gram)):
+        growth = np.einsum("ij,ij,j->i", factor.inverse_factor, factor.inverse_factor, gram.diagonal())
+        if not (growth > _MOST_GROWTH).any():
+            break
+        others = np.arange(len(gram)) != np.argmax(growth > _MOST_GROWTH)
+        gram = gram * np.outer(others, others)
+    return factor
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from bisector._trace import Layout, Stage, Trace, stage_runtimes
 from bisector._validation import Floats, Ints
 from bisector.families import MultiGaussian
 from bisector.regression.dataset import Dataset
-from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units
+from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units, rank_revealing_factor
 from bisector.regression.ridge import Penalty
 from bisector.regression.standardised import combination
 
@@ -94,7 +94,7 @@ class NormalLikelihood(Likelihood):
         )
         if len(columns) > _MOST_FOR_COVARIANCE or self.data.n < len(columns) + 2 * len(variances):
             return np.diag(variances)
-        factor = _core.Cholesky(self._column_gram(columns), self.runtime, RANK_TOLERANCE)
+        factor = rank_revealing_factor(self._column_gram(columns), self.runtime)
         residuals = y - self.matrix.times(columns, factor.solve(self._crossed(columns, y), self.runtime))
         products = np.einsum("ia,ib->ab", residuals * self.data.weights[:, None], residuals)
         covariance = products / (self.data.n - len(columns) + len(factor.dependent))
@@ -154,7 +154,7 @@ class NormalLikelihood(Likelihood):
         return np.multiply.outer(dispersions, (self.units.mixing**2).sum(axis=0))
 
     def rank_factor(self, free: Ints) -> _core.Cholesky:
-        return _core.Cholesky(self.information(self.null_theta, free), self.runtime, RANK_TOLERANCE)
+        return rank_revealing_factor(self.information(self.null_theta, free), self.runtime)
 
     def _penalised_gram(self, free: Ints, penalty: Penalty | None) -> Floats:
         gram = self.information(self.null_theta, free)
