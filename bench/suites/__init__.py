@@ -9,4 +9,5 @@ SUITES = [
     "table",
     "lars",
     "design",
+    "interfaces",
 ]

@@ -58,6 +58,7 @@ def run(arguments: argparse.Namespace) -> Result:
         model.save(arguments.save)
     facts = {
         "Criterion": model.criterion.title,
+        "Criterion value": model.criterion.value,
         "Step": model.step,
         "Edges": len(edges),
         "Deviance": model.deviance,
