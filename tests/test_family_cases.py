@@ -307,8 +307,13 @@ def heavy_tailed(seed, n, p):
 def test_means_over_eight_orders_of_magnitude_still_give_a_path(family):
     for seed in range(8):
         rng, X, mean = heavy_tailed(seed, 100, 6)
-        path = glm_path(X, rng.wald(mean, 2), family)
-        assert np.isfinite(path.radius).all() and path.order[-1] == 0
+        y = rng.wald(mean, 2)
+        path = glm_path(X, y, family)
+        eta = path.intercept[:, None] + path.coef @ X.T
+        roots = np.sqrt(path.family.information(eta) / path.dispersion[0])
+        residuals = (y - path.family.mean(eta)) / path.family.mean(eta) ** (path.family.power / 2)
+        scores = (roots * residuals).sum(axis=1) / np.sqrt(path.dispersion[0] * (roots**2).sum(axis=1))
+        assert np.abs(scores).max() < 1e-3  # the intercept's, in standard errors
 
 
 def test_separated_classes_can_be_refitted():
