@@ -16,9 +16,9 @@ namespace {
 constexpr double kLocalShare = 0.33, kExactShare = 0.2, kKeptShare = 0.2, kKnotShare = 0.03,
                  kRoundingShare = 0.1;
 // Bends cost two informations to measure. Among this many steps they count for so little that a bound will
-// do: the larger of a typical value, and what the drift shows.
-constexpr Index kStepsWithoutBends = 40;
-constexpr double kTypicalBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0;
+// do: a term's own bend alone makes it drift at twice that rate.
+constexpr Index kStepsWithoutBends = 20;
+constexpr double kFirstBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0;
 // The kept coordinates' error comes from that of the one term that leaves, which is seldom the largest.
 constexpr double kLeavingShare = 0.7;
 // The true error has been seen to come close to the estimate.
@@ -85,7 +85,7 @@ class Walker {
     const double squared_radii = predicted.squared_radii();
     std::optional<Array> bends;
     if (predicted.steps() < kStepsWithoutBends ||
-        std::max(bend_, kTypicalBend) * squared_radii > 0.4 * allowed) {
+        std::max(bend_, drift_rate_) * squared_radii > 0.4 * allowed) {
       bends = measure_bends(station_, predicted.largest_radius(), allowed);
       bend_ = std::clamp(bends->abs().maxCoeff(), 1e-3, 1e6);
       if (!bends->allFinite() || kStaleBend * bend_ * squared_radii > allowed) return false;
@@ -94,13 +94,16 @@ class Walker {
     moved.distances = predicted.last_distances();
     Vector theta = settled(moved.distances);
     observe_kept(theta, predicted.radius());
+    // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
+    if (recorder_.steps() == 0)
+      drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kLeavingShare * kept_speed_);
     if (allowance() < 0.6 * allowed) return false;  // before the costly part
     Station end = station_at(std::move(theta), moved, kRoundingShare * allowed / kLongestBlock);
     ErrorLedger ledger = ledger_;
     ledger.begin_run(kept_speed_);
     CorrectedBlock block = correct_block(station_, end, predicted, bends, ledger);
     observe_drift(block.drift, predicted.radius());
-    if (!bends) bend_ = std::max(bend_, drift_rate_);
+    if (!bends) bend_ = drift_rate_;
     if (!(block.errors.maxCoeff() <= 1.5 * allowance())) return false;
     ledger_ = std::move(ledger);
     finish_block(std::move(block), std::move(end));
@@ -185,7 +188,7 @@ class Walker {
   const Array kept_errors_;  // standard errors at the start
   ErrorLedger ledger_;
   PathRecorder recorder_;
-  double drift_rate_ = kFirstDriftRate, bend_ = kTypicalBend, kept_speed_ = 0;
+  double drift_rate_ = kFirstDriftRate, bend_ = kFirstBend, kept_speed_ = 0;
 };
 
 template <class MakeStart>

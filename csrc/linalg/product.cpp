@@ -169,14 +169,19 @@ void add_outer(const View& factor, MatrixRef out, double alpha, Precision precis
 }
 
 void mirror_lower(MatrixRef symmetric) {
-  constexpr Index kBlock = 32;
+  // Each tile is read and written in whole runs, and transposed in the cache.
+  constexpr Index kBlock = 64;
   const Index n = symmetric.rows();
   run(divide_up(n, kBlock), n > 256, [&](Index block) {
-    const Index first = block * kBlock, end = std::min(n, first + kBlock);
-    for (Index top = 0; top < end; top += kBlock) {
-      for (Index j = first; j < end; ++j) {
-        for (Index i = top; i < std::min(j, top + kBlock); ++i) symmetric(i, j) = symmetric(j, i);
-      }
+    const Index first = block * kBlock, width = std::min(kBlock, n - first);
+    for (Index j = first + 1; j < first + width; ++j) {
+      for (Index i = first; i < j; ++i) symmetric(i, j) = symmetric(j, i);
+    }
+    Eigen::Matrix<double, kBlock + 1, kBlock> tile;
+    for (Index top = first + kBlock; top < n; top += kBlock) {
+      const Index height = std::min(kBlock, n - top);
+      tile.topLeftCorner(height, width) = symmetric.block(top, first, height, width);
+      symmetric.block(first, top, width, height) = tile.topLeftCorner(height, width).transpose();
     }
   });
 }
