@@ -56,10 +56,11 @@ class Compiled:
             return 1
 
         try:
-            self._expand: Any = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 3))(guarded_expand)
-            self._loss: Any = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 4))(guarded_loss)
+            self._expand = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 3))(guarded_expand)
+            self._loss = numba.cfunc(numba.intc(numba.intp, *[_POINTER] * 4))(guarded_loss)
         except numba.core.errors.NumbaError as error:
             raise TypeError(f"numba cannot compile the family's functions: {error}") from None
+        assert self._expand.address and self._loss.address
         self.kernel = _core.callback_family(self._expand.address, self._loss.address)
 
     def expand(self, eta: Floats) -> Floats:
