@@ -13,8 +13,7 @@ namespace bisector {
 namespace {
 
 // Shares of the tolerance.
-constexpr double kLocalShare = 0.33, kExactShare = 0.2, kKeptShare = 0.2, kKnotShare = 0.03,
-                 kRoundingShare = 0.1;
+constexpr double kLocalShare = 0.33, kExactShare = 0.2, kKeptShare = 0.2, kRoundingShare = 0.1;
 // Bends cost two informations to measure. Among this many steps they count for so little that a bound will
 // do: a term's own bend alone makes it drift at twice that rate.
 constexpr Index kStepsWithoutBends = 20;
@@ -37,7 +36,7 @@ class Walker {
         speeds_(Elimination(station_.covariance, station_.terms).speeds()),
         kept_errors_(station_.covariance.diagonal().head(length(station_.kept)).cwiseSqrt()),
         ledger_(speeds_),
-        recorder_(station_.terms, kKnotShare * tolerance * speeds_) {}
+        recorder_(station_.terms, knot_slack(tolerance, station_.inflation) * speeds_) {}
 
   Path walk() {
     const Recycling recycling;
