@@ -66,7 +66,8 @@ def glm_path(
         Added to the linear predictor.
     fit_intercept : bool
     ridge : float, "auto" or "evidence"
-        "evidence" chooses the ridge by marginal likelihood. "auto" does so only if the MLE does not exist.
+        "evidence" chooses the ridge by marginal likelihood. "auto" does so only if the MLE does not exist,
+        or is so extreme that its path cannot be followed. `notes` then says so.
     screen : int, "auto" or False
         How many candidate terms a lasso screen leaves. "auto" screens only if the full model is not
         identified, or has over 5,000 parameters.

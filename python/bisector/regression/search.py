@@ -188,7 +188,7 @@ class _Chooser:
             contains=contains,
             fixed=len(self.kept),
             subset=[place[term] for term in start.tolist()],
-            most_moves=int(np.clip(1e9 / work, 3, 100)),
+            most_moves=int(np.clip(1e9 / max(work, 1), 3, 100)),
             runtime=self.likelihood.runtime,
         )
         return np.sort(np.array(found, np.intp))

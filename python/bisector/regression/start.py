@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from bisector.regression.terms import Terms, other_than
 
 MOST_UNSCREENED, MOST_SCREENED = 5000, 1000
 _LEAST_RIDGE = 1e-4
+_MOST_RAISES = 4
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,11 @@ class _Planner:
         guide = self._set_aside_aliased() if identified else None
         self._note_aliased()
         ridge, separated, result = self.options.ridge, [], None
+        cause = (
+            f"{self._parameters():,} parameters are too many for {self._rows:,} distinct rows"
+            if not identified
+            else ""
+        )
         if ridge in ("auto", 0) and identified:
             try:
                 penalty, result = (
@@ -138,10 +144,13 @@ class _Planner:
                 )
             except NoMaximumError as error:
                 separated = escaping_columns(self.likelihood, error.direction)
+                cause = f"the response is separated by {listed(separated)}, so the MLE does not exist"
+            except _core.ConvergenceError as error:
+                cause = f"the data are nearly separated or collinear, and without a ridge {error}"
         if result is None:
-            penalty, start = self._choose_ridge(identified, separated, guide)
-            result = self.likelihood.trace(
-                self._layouts(), penalty, self.options.tol, runtime, guide if start is None else None, start
+            penalty, start = self._choose_ridge(cause, None if cause else guide)
+            penalty, result = self._trace_with_ridge(
+                penalty, runtime, guide if start is None else None, start
             )
         numbering = np.concatenate([np.zeros(0, np.intp), *self.terms.stages(self.candidates)])
         return Solution(
@@ -208,22 +217,29 @@ class _Planner:
         self.screened_out = other_than(candidates, chosen)
         self.notes.append(f"A lasso screen kept {len(chosen):,} of {len(candidates):,} terms, {reason}.")
 
-    def _choose_ridge(
-        self, identified: bool, separated: list[str], guide: _core.Cholesky | None
-    ) -> tuple[Penalty, Floats | None]:
+    def _trace_with_ridge(
+        self, penalty: Penalty, runtime: Runtime, guide: _core.Cholesky | None, start: Floats | None
+    ) -> tuple[Penalty, tuple[Trace, Floats, Floats]]:
+        """A ridge that the user did not fix is raised, if the path is too extreme to follow with it."""
+        trace = partial(self.likelihood.trace, self._layouts(), tol=self.options.tol, runtime=runtime)
+        for _ in range(_MOST_RAISES * isinstance(self.options.ridge, str)):
+            try:
+                return penalty, trace(penalty, guide=guide, start=start)
+            except _core.ConvergenceError as error:
+                penalty = penalty.with_ridge(10 * penalty.ridge)
+                self.notes.append(f"The ridge was raised to {penalty.ridge:.3g}, because {error}.")
+        return penalty, trace(penalty, guide=guide, start=start)
+
+    def _choose_ridge(self, cause: str, guide: _core.Cholesky | None) -> tuple[Penalty, Floats | None]:
         """The penalty, and a theta near the start if one was found on the way."""
         ridge = self.options.ridge
-        if identified:
-            cause = f"the response is separated by {listed(separated)}, so the MLE does not exist"
-        else:
-            cause = f"{self._parameters():,} parameters are too many for {self._rows:,} distinct rows"
         if ridge == 0:
             raise ValueError(f"{cause}; use ridge='auto'")
         penalty = penalty_of(self.likelihood, self.terms, np.append(self.kept, self.candidates))
         if not isinstance(ridge, str):
             return penalty.with_ridge(float(ridge)), None
         free, start = self._layouts()[0].free, None
-        if guide is not None and not separated and is_large_and_tall(self.likelihood, free):
+        if guide is not None and is_large_and_tall(self.likelihood, free):
             ridge = moment_ridge(self.likelihood, free, guide)
         else:
             estimate = evidence_fit(self.likelihood, free, penalty, _LEAST_RIDGE)
