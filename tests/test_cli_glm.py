@@ -191,3 +191,8 @@ def test_tables_graphs_and_array_models_predict(predict, tmp_path):
     model.save(tmp_path / "model.json")
     np.testing.assert_allclose(predict(pd.DataFrame(X).add_prefix("x"))["mean"], model.predict(X))
     assert "no column is named 'x0'" in predict(swiss)
+
+
+def test_an_infinite_cell_is_named_by_column_and_row(glm, looms):
+    looms.loc[2, "speed"] = np.inf
+    assert "'speed' is infinite in data row 3" in glm(looms, "--response", "speed")

@@ -82,7 +82,7 @@ def test_labels_stay_text_and_numbers_go_missing(read, capsys):
 def test_spellings_of_one_label(read, capsys):
     frame = read("town,x\nZ\u00fcrich,1\nZu\u0308rich,2\nBern,3\nbern,4\n")
     assert list(frame["town"].cat.categories) == ["Bern", "Z\u00fcrich", "bern"]
-    assert "only in case are kept apart: Bern, bern" in capsys.readouterr().err
+    assert "look alike, but are kept apart: Bern, bern" in capsys.readouterr().err
 
 
 def test_options_settle_what_is_unclear(read):

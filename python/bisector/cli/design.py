@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisector.cli.names import numbers
 from bisector.cli.output import as_csv, write_csv
-from bisector.cli.reader import add_reading_arguments, read_data
+from bisector.cli.reader import add_reading_arguments, read_data, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.cli.terminal import tell
 from bisector.design import Design, RaschModel, d_optimal, rasch_poisson
@@ -78,8 +78,10 @@ def _on_rules(arguments: argparse.Namespace) -> Design:
 def _on_candidates(arguments: argparse.Namespace) -> Design:
     if arguments.order is not None:
         raise ValueError("--order is for --rules; with --candidates, give each interaction its own column")
+    candidates = read_data(arguments)
+    refuse_missing(candidates, remedy="fill it in, or remove the row")
     return d_optimal(
-        read_data(arguments),
+        candidates,
         arguments.beta,
         arguments.family,
         efficiency=arguments.efficiency,

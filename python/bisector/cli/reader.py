@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -91,10 +92,12 @@ def refuse_missing(
     frame: pd.DataFrame, remedy: str = "leave such rows out with --drop-missing, or the column with --ignore"
 ) -> None:
     for name, column in frame.items():
-        if column.hasnans:
-            raise ValueError(
-                f"column {name!r} has no value in data row {column.isna().argmax() + 1}; {remedy}"
-            )
+        usable = np.isfinite(column.to_numpy()) if column.dtype.kind == "f" else column.notna().to_numpy()
+        if not usable.all():
+            row = int(usable.argmin())
+            if pd.isna(column.iloc[row]):
+                raise ValueError(f"column {name!r} has no value in data row {row + 1}; {remedy}")
+            raise ValueError(f"column {name!r} is infinite in data row {row + 1}; correct it")
 
 
 def _read_table(arguments: argparse.Namespace) -> tuple[pa.Table, str | None]:
@@ -192,5 +195,6 @@ def _describe(frame: pd.DataFrame) -> None:
             tell(f"  {kind + ':':<8} {listed(names)}")
     for name in levels:
         labels = frame[name].cat.categories.astype(str)
-        if len(alike := labels[labels.str.casefold().duplicated(keep=False)]):
-            tell(f"  In {name}, labels that differ only in case are kept apart: {listed(list(alike))}")
+        loose = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        if len(alike := labels[loose.duplicated(keep=False)]):
+            tell(f"  In {name}, these labels look alike, but are kept apart: {listed(list(alike))}")
