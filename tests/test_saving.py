@@ -1,0 +1,127 @@
+"""The files in saved/ are of format version 1. Every later release must read them, so never rewrite them."""
+
+import errno
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import bisector
+from bisector.cli import main
+
+SAVED = Path(__file__).parent / "saved"
+DATA = Path(__file__).parents[1] / "docs" / "data"
+LOOMS, CARS, SWISS, TITANIC = (
+    pd.read_csv(DATA / f"{name}.csv") for name in ["warpbreaks", "mtcars", "swiss", "titanic"]
+)
+
+
+def load(kind):
+    return bisector.load(SAVED / f"v1-{kind}.json")
+
+
+def test_regression_with_factors():
+    model, fit = (
+        load("factors"),
+        smf.glm("breaks ~ wool + tension", LOOMS, family=sm.families.Poisson()).fit(),
+    )
+    assert model.terms == ["wool", "tension"]
+    assert_allclose(model.predict(LOOMS), fit.predict(), rtol=1e-6)
+    assert_allclose(model.to_frame()["std_error"], fit.bse, rtol=1e-5)
+    assert_allclose([model.deviance, model.criterion.value], [fit.deviance, fit.bic_llf])
+
+
+def test_a_formula_keeps_its_centre_and_levels():
+    fit = smf.ols("mpg ~ wt + np.log(hp) + C(cyl)", CARS).fit()
+    assert_allclose(load("formula").predict(CARS[:2]), fit.predict()[:2])
+
+
+def test_multinomial():
+    model, fit = (
+        load("multinomial"),
+        sm.MNLogit(LOOMS["tension"], sm.add_constant(LOOMS["breaks"])).fit(disp=0),
+    )
+    assert model.classes == ["H", "L", "M"]
+    assert_allclose(model.predict(LOOMS), fit.predict(), atol=1e-5)
+
+
+def test_cox():
+    model, X = load("cox"), CARS[["wt", "hp"]]
+    fit = sm.PHReg(CARS["qsec"], X, CARS["am"], ties="efron").fit()
+    assert_allclose(model.coef, fit.params, rtol=1e-4)
+    fresh = bisector.glm_path(X, CARS[["qsec", "am"]], "cox").select(size=2)
+    assert_allclose(model.predict_survival(X, [16, 19]), fresh.predict_survival(X, [16, 19]), atol=1e-4)
+
+
+@pytest.mark.parametrize("response", ["mpg", "qsec"])
+def test_forward_model(response):
+    model, fit = load("lars").response(response), smf.ols(f"{response} ~ wt + hp", CARS).fit()
+    assert_allclose(model.predict(CARS), fit.predict())
+    assert_allclose(model.to_frame()["std_error"], fit.bse)
+
+
+def test_graph_meets_the_likelihood_equations():
+    model = load("graph")
+    assert model.labels == list(SWISS) and len(model.edges) == 9
+    free = model.adjacency.astype(bool) | np.eye(6, dtype=bool)
+    assert_allclose(np.linalg.inv(model.precision)[free], SWISS.cov(ddof=0).to_numpy()[free], rtol=1e-4)
+    assert not model.precision[~free].any()
+
+
+def test_table():
+    formula = "count ~ Class * (Sex + Age) + Survived * (Class + Sex + Age)"
+    model, fit = load("table"), smf.glm(formula, TITANIC, family=sm.families.Poisson()).fit()
+    assert_allclose(model.predict(TITANIC), fit.predict(), atol=1e-3)
+    assert_allclose(model.deviance, fit.deviance, rtol=1e-5)
+
+
+def test_a_potential_loads_but_does_not_predict(capsys):
+    # The potential was theta @ theta / 2, and the statistic (5, 0.1, -4).
+    assert_allclose(load("potential").theta, [5, 0, -4])
+    assert main(["predict", str(SAVED / "v1-potential.json"), str(DATA / "swiss.csv")]) == 1
+    assert "cannot predict" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("file", sorted(SAVED.glob("*.json")), ids=lambda file: file.stem)
+def test_saving_again_loses_nothing(file, tmp_path):
+    model = bisector.load(file)
+    model.save(tmp_path / "again.json")
+    assert bisector.load(tmp_path / "again.json").summary() == model.summary()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"notes": []}}}', "", "not JSON"),
+        ("bisector model", "other", "not a model saved by bisector"),
+        ('"version": 1', '"version": 2', "format version 2"),
+        ("poisson family", "unknown family", "damaged.*unknown family"),
+        ('"has_offset": false, ', "", "damaged.*has_offset"),
+        ('"shape": [4, 4]', '"shape": [4, 5]', "damaged"),
+        ('"model": {', '"model": 3, "other": {', "holds no model"),
+    ],
+)
+def test_a_spoiled_file_is_refused(old, new, message, tmp_path):
+    text = (SAVED / "v1-factors.json").read_text(encoding="utf-8")
+    (tmp_path / "model.json").write_text(text.replace(old, new), encoding="utf-8")
+    with pytest.raises(ValueError, match=message):
+        bisector.load(tmp_path / "model.json")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "the disk is full")
+
+    file = tmp_path / "model.json"
+    load("factors").save(file)
+    monkeypatch.setattr(os, "replace", fail)
+    with pytest.raises(OSError, match="full"):
+        load("graph").save(file)
+    assert json.loads(file.read_text(encoding="utf-8"))["model"]["type"] == "regression model"
+    assert list(tmp_path.iterdir()) == [file]
