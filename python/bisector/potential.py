@@ -211,6 +211,7 @@ class PotentialModel(Savable):
         return pd.DataFrame(columns, index=[self.names[place] for place in self.support])
 
     def summary(self) -> str:
+        """The fit and its estimates, as text."""
         frame = self.to_frame()
         cells = {name: [f"{value:.4g}" for value in frame[name]] for name in frame}
         table = text_table({"": [str(name) for name in frame.index]} | cells)

@@ -78,7 +78,8 @@ class Family(ABC):
         return self
 
     @abstractmethod
-    def mean(self, eta: Floats) -> Floats: ...
+    def mean(self, eta: Floats) -> Floats:
+        """The expected response."""
 
     def information(self, eta: Floats) -> Floats:
         """The Fisher information about eta, per unit of weight and at dispersion 1."""
@@ -102,7 +103,8 @@ class Family(ABC):
         return max(total, rounding, 1e-300) / (count - parameters if count > parameters else count)
 
     @abstractmethod
-    def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float: ...
+    def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
+        """The weighted deviance, at a dispersion of 1."""
 
     @abstractmethod
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:

@@ -209,9 +209,11 @@ class BisectorClassifier(ClassifierMixin, _BisectorGlm):
         return self._predictor(X, offset)
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
         eta = self._predictor(X, offset)
         return self.model_.family.mean(np.column_stack([-eta, eta]) if eta.ndim == 1 else eta)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
+        """The most probable class."""
         eta = self._predictor(X, offset)
         return self.classes_[self.model_.family.classify(eta)]

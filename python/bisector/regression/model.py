@@ -113,6 +113,7 @@ class GlmModel(Savable):
         )
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Floats:
+        """The intercept, plus the coded columns times `coef`, plus the offset."""
         if offset is None and self.has_offset:
             raise ValueError(
                 "the model was fitted with an offset: pass the new rows' own, or offset=0 for rates"
