@@ -181,7 +181,8 @@ NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double
   // The natural parameters are divided by a precision that falls along the path, by up to this factor.
   const double fall =
       problem.variance > 0 ? 1 : 1 + std::abs(beta.dot(problem.cross)) / (problem.count * variance);
-  PathRecorder recorder(walker.terms(), 1e-3 * tolerance / fall * walker.standard_errors());
+  const double slack = std::min(1e-3 * tolerance, knot_slack(tolerance, problem.factor.inflation()));
+  PathRecorder recorder(walker.terms(), slack / fall * walker.standard_errors());
   NormalPath result;
   for (Index step = 0;; ++step) {
     recorder.kept(step, walker.kept_values());
