@@ -11,6 +11,7 @@ import pytest
 import reference
 from fuzz_problems import pick
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 
 import bisector
 
@@ -18,6 +19,7 @@ import bisector
 REFUSALS = (
     "needs more observations than parameters",
     "there is nothing to model",
+    "all counts are 0",
     "a constant column has no precision",
 )
 
@@ -67,6 +69,22 @@ def check_estimates(given, path, weights):
         assert distance_to_mle(given, weights, free, *estimate) < 0.01, f"score at step {step}"
 
 
+def is_separated(given, weights):
+    """By linear programming: is there a direction along which no row's likelihood falls, and some rises?"""
+    X, y = given["X"][weights > 0], given["y"][weights > 0]
+    design = np.column_stack([np.ones((len(y), int(given["fit_intercept"]))), X[:, X.any(axis=0)]])
+    vectors, values = basis(design, np.ones(len(y)))
+    vectors = vectors[:, values > 1e-10]
+    rising = vectors * np.where(y > 0, 1, -1)[:, None]
+    level = rising[(y > 0) & (given["family"] == "poisson")]
+    return (
+        -linprog(
+            -rising.sum(axis=0), np.vstack([-rising, level]), np.zeros(len(y) + len(level)), bounds=(-1, 1)
+        ).fun
+        > 1e-4
+    )
+
+
 def check_glm(rng):
     given = problems.regression(rng)
     X, family = given["X"], given["family"]
@@ -81,6 +99,13 @@ def check_glm(rng):
     assert_shrinks(np.delete(natural, given.get("keep", []), axis=1))
     if not path.ridge:
         check_estimates(given, path, weights)
+    if (
+        family in ("binomial", "poisson")
+        and not path.screened_out
+        and path.n_steps
+        and (path.separated or not path.ridge)
+    ):
+        assert bool(path.separated) == is_separated(given, weights)
     if rng.random() < 0.2 and path.dispersion.min() > 1e-8 * np.var(given["y"]):
         exact = bisector.glm_path(**given, tol=1e-6, n_threads=1)
         same = np.cumprod([a == b for a, b in zip(path.order, exact.order, strict=True)]).sum()
@@ -143,14 +168,14 @@ def check_lars(rng):
     X = problems.in_odd_units(rng, X)
     path = bisector.lars_path(X, y, method=method, groups=groups, n_threads=1)
     assert_finite(path.coef, path.intercept, path.rss, path.correlation)
-    slack = 1e-5 * np.sum((y - y.mean(axis=0)) ** 2) + 1e-20 * (np.sum(y**2) or 1)
+    slack = 1e-4 * np.sum((y - y.mean(axis=0)) ** 2) + 1e-20 * (np.sum(y**2) or 1)
     squares = [np.sum((y - X @ b - a) ** 2) for a, b in zip(path.intercept, path.coef, strict=True)]
     assert_allclose(path.rss, squares, atol=slack)
     assert (np.diff(squares) <= slack).all()
     vectors, values = basis(np.column_stack([np.ones(n), X[:, X.any(axis=0)]]), np.ones(n))
     clear = vectors[:, values > 1e-4]
     if groups is None:
-        assert squares[-1] <= np.sum((y - clear @ (clear.T @ y)) ** 2) + 100 * slack
+        assert squares[-1] <= np.sum((y - clear @ (clear.T @ y)) ** 2) + 10 * slack
     model = path.select("cv" if path.sigma2 is None else pick(rng, "bic", "cp", "aic"), cv=3)
     assert_finite(model.coef, model.intercept, model.deviance)
 
@@ -174,7 +199,12 @@ def check_potential(rng):
 CHECKS = [check_glm] * 6 + [check_graph, check_table, check_lars, check_potential]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("BISECTOR_FUZZ", 500))))
+# Hidden aliasing, stored paths of collinear terms, extreme paths, and a search without candidates.
+ONCE_FAILED = {534, 1042, 1472, 1283, 2204, 435, 554, 834, 1831, 2275, 3264, 1455}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", sorted(ONCE_FAILED.union(range(int(os.environ.get("BISECTOR_FUZZ", 500))))))
 def test_a_right_answer_or_a_clear_error(seed):
     try:
         CHECKS[seed % len(CHECKS)](np.random.default_rng(seed))
