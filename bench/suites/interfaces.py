@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import compileall
 import functools
+import math
 import subprocess
 import sys
 import tempfile
@@ -163,7 +164,7 @@ def run(_: Bench) -> Iterator[Table]:
         )
         yield Table(
             f"bisector glm on {LONG[0]:,} rows and {LONG[1]} columns",
-            "One run each. The script starts Python, reads the file with Arrow, fits and selects.",
+            "The better of two runs. The script starts Python, reads the file with Arrow, fits and selects.",
             _long_file(folder),
         )
 
@@ -179,6 +180,10 @@ def _python(*arguments: str) -> str:
     return done.stdout
 
 
+def _process_seconds(runs: int, *arguments: str) -> float:
+    return best_time(functools.partial(_python, *arguments), runs, budget=math.inf).seconds
+
+
 def _start_up() -> Iterator[dict[str, Any]]:
     code = "from time import perf_counter as now; import numpy, scipy.linalg\n"
     code += "start = now(); import bisector; print(now() - start)"
@@ -188,10 +193,7 @@ def _start_up() -> Iterator[dict[str, Any]]:
         "Python, importing pandas and pyarrow": ["-c", "import pandas, pyarrow.csv"],
         "`bisector --help`": ["-m", "bisector", "--help"],
     }.items():
-        yield {
-            "Step": step,
-            "Time": seconds(best_time(functools.partial(_python, *arguments), budget=10).seconds),
-        }
+        yield {"Step": step, "Time": seconds(_process_seconds(5, *arguments))}
 
 
 def _write(frame: pd.DataFrame, file: Path) -> None:
@@ -211,7 +213,7 @@ def _rows(name: str, feature: Feature, folder: Path) -> Iterator[dict[str, Any]]
         if feature.command:
             _write(frame, folder / "data.csv")
             words = [word.format(file=folder / "data.csv", folder=folder) for word in feature.command.split()]
-            row["Command"] = seconds(_once(_python, "-m", "bisector", *words))
+            row["Command"] = seconds(_process_seconds(1, "-m", "bisector", *words))
         yield row
 
 
@@ -224,8 +226,8 @@ def _long_file(folder: Path) -> Iterator[dict[str, Any]]:
             f"import sys, bisector, pyarrow.{kind}\n"
             f"bisector.glm_path(pyarrow.{kind}.{reader}(sys.argv[1]).to_pandas(), 'y').select()"
         )
-        parts = _once(_python, "-c", script, str(file))
-        command = _once(_python, "-m", "bisector", "glm", str(file), "--response", "y")
+        parts = _process_seconds(2, "-c", script, str(file))
+        command = _process_seconds(2, "-m", "bisector", "glm", str(file), "--response", "y")
         yield {
             "File": f"{kind}, {file.stat().st_size / 1e6:,.0f} MB",
             "Script": seconds(parts),

@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 
 from bisector._runtime import Runtime
 from bisector.cli.column_types import Column, as_labels, from_text, from_typed
-from bisector.cli.delimited import read_delimited
 from bisector.cli.names import listed, match_columns
 from bisector.cli.terminal import tell
 
@@ -112,6 +111,8 @@ def _read_table(arguments: argparse.Namespace) -> tuple[pa.Table, str | None]:
     if file.suffix.lower() in {".parquet", ".pq"}:
         table, decimal = _read_parquet(file), None
     else:
+        from bisector.cli.delimited import read_delimited  # CleverCSV is slow to import.
+
         table, layout = read_delimited(file, arguments.encoding, arguments.skip)
         if layout.lines_above:
             tell(f"Took line {layout.lines_above + 1} as the header.")
@@ -138,7 +139,7 @@ def _refuse_totals(first_column: pa.ChunkedArray) -> None:
 def _read_parquet(file: Path) -> pa.Table:
     import pyarrow.parquet
 
-    with pa.OSFile(str(file)) as stream:
+    with pa.memory_map(str(file)) as stream:
         table = pyarrow.parquet.ParquetFile(stream).read()
     return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
 
