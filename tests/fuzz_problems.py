@@ -13,7 +13,16 @@ MOMENTS = {
     "quasi_poisson": (_LOG, lambda mean, slope: slope),
     "gamma": (_LOG, lambda mean, slope: mean**2),
 }
-OTHERS = "probit cloglog negative_binomial inverse_gaussian tweedie cox multinomial multigaussian".split()
+OTHERS = [
+    "probit",
+    "cloglog",
+    "negative_binomial",
+    "inverse_gaussian",
+    "tweedie",
+    "cox",
+    "multinomial",
+    "multigaussian",
+]
 FAMILIES = ["gaussian", "binomial", "poisson"] * 4 + [*MOMENTS, *OTHERS]
 
 
