@@ -138,7 +138,8 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
     if (!guided && (decrement <= options.tolerance || at_rounding_level)) {
       if (options.certify && point->largest_shift(free, descent.step()) >= 0.5) {
         fit.escape = descent.step();
-        fit.exists = decrement > kEscapeDecrement;
+        // Under large weights, rounding ends the slide before the decrement is that small.
+        fit.exists = decrement > kEscapeDecrement && round + 1 < kMaxRounds;
         if (!fit.exists) return fit;
       } else if (!options.certify || nearly_there ||
                  fit.information.rounding <= options.information_accuracy) {

@@ -6,6 +6,8 @@ namespace bisector {
 
 namespace {
 
+constexpr double kCollinear = 1e6;  // as a variance inflation factor
+
 Indices joined(Indices first, const Indices& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -24,8 +26,7 @@ Station::Station(const Model& model, Vector at, Terms remaining, Indices kept_co
   if (auto closed_form = with_kept_columns ? std::nullopt : point->covariance(active, accuracy)) {
     covariance = std::move(closed_form->matrix), rounding = closed_form->rounding;
   } else {
-    take(
-        factor_information(*point, active, accuracy, inflation_nearby, with_kept_columns ? length(kept) : 0));
+    take(factor_information(*point, active, accuracy, inflation_nearby, length(kept)));
   }
 }
 
@@ -59,6 +60,11 @@ void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance)
 Vector Station::theta_at(const Vector& distances) const {
   Vector result = theta;
   result(terms.coordinates) = terms.values(distances);
+  // Left where it is, a kept coordinate that is nearly collinear with a term would be hopelessly far off.
+  if (inflation > kCollinear && kept_columns.size() > 0) {
+    const Vector pull = kept_columns.transpose() * Vector((result - theta)(active));
+    result(kept) -= Cholesky(kept_columns.topRows(length(kept))).solve(pull).col(0);
+  }
   return result;
 }
 

@@ -22,7 +22,7 @@ struct Station {
 
   // Forgets the other terms, given the covariance without them.
   void restrict_to(const Indices& remaining, Matrix remaining_covariance);
-  // Theta with the terms at these distances, and the kept coordinates as they are.
+  // Theta with the terms at these distances, and a first guess at the kept coordinates.
   Vector theta_at(const Vector& distances) const;
 
  private:
