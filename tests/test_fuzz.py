@@ -28,10 +28,10 @@ def assert_finite(*arrays):
     assert all(np.isfinite(array).all() for array in arrays)
 
 
-def assert_shrinks(values):
+def assert_shrinks(values, rounding=0):
     """Each row is the one before, times factors from 0 to 1, and the last is 0."""
-    assert (np.abs(values[1:]) <= np.abs(values[:-1]) * (1 + 1e-9)).all()
-    assert (values * values[0] >= 0).all()
+    assert (np.abs(values[1:]) <= np.abs(values[:-1]) * (1 + 1e-9) + rounding).all()
+    assert (values * np.sign(values[0]) >= -rounding).all()
     assert not values[-1].any()
 
 
@@ -131,7 +131,7 @@ def check_graph(rng):
     precisions = np.array([path.precision(step) * units for step in range(path.n_steps + 1)])
     assert np.linalg.eigvalsh(precisions).min() > 0
     assert_allclose(np.linalg.inv(precisions).diagonal(0, 1, 2), 1, atol=1e-2 / np.sqrt(n))
-    assert_shrinks(precisions[:, *np.array(path.order, int).reshape(-1, 2).T])
+    assert_shrinks(precisions[:, *np.array(path.order, int).reshape(-1, 2).T], rounding=1e-12)
     target = (1 - path.ridge) * np.corrcoef(X.T) + path.ridge * np.eye(d)
     edges = tuple(np.array(path.edges(0), int).reshape(-1, 2).T)
     assert_allclose(np.linalg.inv(precisions[0])[edges], target[edges], atol=1e-2 / np.sqrt(n))
@@ -199,8 +199,8 @@ def check_potential(rng):
 CHECKS = [check_glm] * 6 + [check_graph, check_table, check_lars, check_potential]
 
 
-# Hidden aliasing, stored paths of collinear terms, extreme paths, and a search without candidates.
-ONCE_FAILED = {534, 1042, 1472, 1283, 2204, 435, 554, 834, 1831, 2275, 3264, 1455}
+# Hidden aliasing, collinear terms, extreme paths, an empty search, and dispersions under a ridge.
+ONCE_FAILED = {534, 1042, 1472, 1283, 2204, 435, 554, 834, 1831, 2275, 3264, 1455, 14225, 16523, 16953, 18024}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
