@@ -74,6 +74,17 @@ void bind_model(py::module_& module) {
           },
           "theta"_a, "runtime"_a)
       .def(
+          "curvature",
+          [](const Model& model, const Vector& theta, const Indices& moved, const Vector& move,
+             const py::object& runtime) {
+            return run_released(runtime, [&] {
+              std::optional<Matrix> result = point_at(model, theta)->curvature(moved, move);
+              if (result) mirror_lower(*result);
+              return result;
+            });
+          },
+          "theta"_a, "moved"_a, "move"_a, "runtime"_a)
+      .def(
           "largest_shift",
           [](const Model& model, const Vector& theta, const Indices& moved, const Vector& move,
              const py::object& runtime) {

@@ -43,6 +43,12 @@ class PythonModel : public Model {
       return result;
     }
 
+    std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
+      auto result = call<std::optional<Matrix>>("curvature", moved, move);
+      check(!result || (result->rows() == length(moved) && result->cols() == result->rows()));
+      return result;
+    }
+
     double largest_shift(const Indices& moved, const Vector& move) const override {
       return call<double>("largest_shift", moved, move);
     }

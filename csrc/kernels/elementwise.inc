@@ -10,6 +10,16 @@ constexpr double kInfinity = __builtin_inf(), kLargestExponent = 709.0;
 // Adding this rounds to an integer, and leaves that integer in the low bits.
 constexpr double kRounder = 0x1.8p52;
 
+// For |r| up to half of log 2.
+BISECTOR_INLINE Doubles small_expm1(Doubles r) {
+  const Doubles r2 = r * r, r4 = r2 * r2;
+  const Doubles low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
+  const Doubles middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
+  const Doubles high =
+      (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
+  return r + r2 * (low + r4 * (middle + r4 * high));
+}
+
 // exp(x) = power * (1 + fraction), where fraction keeps its relative accuracy near x = 0.
 struct SplitExp {
   Doubles power, fraction;
@@ -17,12 +27,7 @@ struct SplitExp {
   BISECTOR_INLINE explicit SplitExp(Doubles x) {
     x = x < -kLargestExponent ? broadcast(-kLargestExponent) : x;  // gives a power of exactly 0
     const Doubles rounded = x * 0x1.71547652b82fep0 + kRounder, k = rounded - kRounder;
-    const Doubles r = (x - k * kLog2High) - k * kLog2Low, r2 = r * r, r4 = r2 * r2;
-    const Doubles low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120));
-    const Doubles middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880));
-    const Doubles high =
-        (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600 + r * (1.0 / 6227020800));
-    fraction = x > kLargestExponent ? Doubles{} : r + r2 * (low + r4 * (middle + r4 * high));
+    fraction = x > kLargestExponent ? Doubles{} : small_expm1((x - k * kLog2High) - k * kLog2Low);
     power = x > kLargestExponent ? broadcast(kInfinity) : (Doubles)(((Bits)rounded + 1023) << 52);
   }
 };
@@ -92,10 +97,21 @@ BISECTOR_INLINE double total_change(Index n, const double* weight, const double*
   return sum(total);
 }
 
+// With many rows, nearly every move is small enough for short series, with no range reduction.
+BISECTOR_INLINE bool all_small(Index n, const double* move) {
+  Doubles large = {};
+  in_vectors(n, [&](Index i, Index count) {
+    const Doubles step = load_some(move + i, count);
+    large += step * step <= 1.0 / 16 ? Doubles{} : broadcast(1.0);
+  });
+  return sum(large) == 0;
+}
+
 __attribute__((flatten)) double exponential_change(Index n, const double* weight, const double* tilt,
                                                    double* move) {
-  return total_change(n, weight, tilt, move, [](Index, Index, Doubles step) {
-    const Doubles growth = vector_expm1(step);
+  const bool small = all_small(n, move);
+  return total_change(n, weight, tilt, move, [small](Index, Index, Doubles step) {
+    const Doubles growth = small ? small_expm1(step) : vector_expm1(step);
     return RowChange{growth - step, growth};
   });
 }
@@ -103,6 +119,18 @@ __attribute__((flatten)) double exponential_change(Index n, const double* weight
 __attribute__((flatten)) double logistic_change(Index n, const LogisticRows& rows_given, const double* weight,
                                                 const double* tilt, double* move) {
   const LogisticRows rows = rows_given;
+  if (all_small(n, move)) {  // a row with slack then stays negligible
+    return total_change(n, weight, tilt, move, [&](Index i, Index count, Doubles step) {
+      const Doubles sign = load_some(rows.sign + i, count), p = load_some(rows.probability + i, count);
+      const Doubles excess = p * small_expm1(sign * step),
+                    shared = excess / ((1.0 + excess) * (2.0 + excess));
+      const Doubles s = shared * (1.0 + excess), z = s * s;  // log(1 + excess) = 2 atanh(s)
+      const Doubles series =
+          2.0 / 3 + z * (2.0 / 5 + z * (2.0 / 7 + z * (2.0 / 9 + z * (2.0 / 11 + z * (2.0 / 13)))));
+      return RowChange{(excess - p * sign * step) - s * (excess - z * series),
+                       sign * (1.0 - p) * shared * (2.0 + excess)};
+    });
+  }
   return total_change(n, weight, tilt, move, [&](Index i, Index count, Doubles step) {
     const Doubles sign = load_some(rows.sign + i, count), p = load_some(rows.probability + i, count);
     const Doubles mirrored = sign * step - load_some(rows.slack + i, count);

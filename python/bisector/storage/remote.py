@@ -94,5 +94,9 @@ class ChunkedModel:
     def information(self, theta: Floats, coordinates: list[int], single: bool) -> Floats:
         return reduce(np.add, self._ask(lambda model: model.information(theta, coordinates, _SERIAL, single)))
 
+    def curvature(self, theta: Floats, moved: list[int], move: Floats) -> Floats | None:
+        parts = list(self._ask(lambda model: model.curvature(theta, moved, move, _SERIAL)))
+        return None if any(part is None for part in parts) else reduce(np.add, parts)
+
     def largest_shift(self, theta: Floats, moved: list[int], move: Floats) -> float:
         return max(self._ask(lambda model: model.largest_shift(theta, moved, move, _SERIAL)))
