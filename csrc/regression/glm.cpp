@@ -11,8 +11,9 @@ class Glm::Expansion : public Point {
   Expansion(const Glm& glm, const Vector& theta)
       : glm_(glm),
         design_(*glm.design_),
-        predictor_(large_matrix(design_.rows(), 1)),
-        cache_(large_matrix(design_.rows(), glm.family_->cache_columns())) {
+        storage_(large_matrix(design_.rows(), 1 + glm.family_->cache_columns())),
+        predictor_(storage_.leftCols(1)),
+        cache_(storage_.rightCols(storage_.cols() - 1)) {
     const Indices used = nonzero(theta);
     const std::unique_ptr<Columns> columns = design_.select(used);
     const Vector coefficients = theta(used);
@@ -25,7 +26,7 @@ class Glm::Expansion : public Point {
     });
   }
 
-  ~Expansion() override { recycle(std::move(cache_)), recycle(std::move(predictor_)); }
+  ~Expansion() override { recycle(std::move(storage_)); }
 
   bool is_feasible() const { return feasible_; }
 
@@ -81,7 +82,8 @@ class Glm::Expansion : public Point {
 
   const Glm& glm_;
   const Design& design_;
-  Matrix predictor_, cache_;
+  Matrix storage_;
+  MatrixRef predictor_, cache_;
   std::atomic<bool> feasible_{true};
 };
 
