@@ -200,7 +200,26 @@ CHECKS = [check_glm] * 6 + [check_graph, check_table, check_lars, check_potentia
 
 
 # Hidden aliasing, collinear terms, extreme paths, an empty search, and dispersions under a ridge.
-ONCE_FAILED = {534, 1042, 1472, 1283, 2204, 435, 554, 834, 1831, 2275, 3264, 1455, 14225, 16523, 16953, 18024}
+ONCE_FAILED = {
+    534,
+    1042,
+    1472,
+    1283,
+    2204,
+    435,
+    554,
+    834,
+    1831,
+    2275,
+    3264,
+    1455,
+    14225,
+    16523,
+    16953,
+    18024,
+    21225,
+    34422,
+}
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -14,7 +14,7 @@ from bisector.regression.ridge import Penalty
 
 def misfit_of(squares: Any, dispersion: float | None, observations: float) -> Any:
     """What a penalised deviance adds to -2 log marginal likelihood."""
-    return squares / dispersion if dispersion else observations * np.log(squares + 1e-300)
+    return squares / dispersion if dispersion else observations * np.log(np.maximum(squares, 1e-300))
 
 
 class Quadratic:
@@ -99,7 +99,7 @@ class Quadratic:
             power += way
         low, middle, high = score(power - 1), score(power), score(power + 1)
         curvature = low + high - 2 * middle
-        shift = np.clip((low - high) / (2 * curvature), -1, 1) if curvature > 1e-9 else way
+        shift = np.clip((low - high) / (2 * curvature), -1, 1) if 1e-9 < curvature < np.inf else way
         # Two digits are plenty, and make the result the same whatever the rounding.
         return float(f"{np.clip(guess * 2.0 ** (power + shift), least, most):.2g}")
 
