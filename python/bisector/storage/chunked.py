@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class ChunkedStorage(Storage):
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         run = self.each(function, *vectors)
-        return lambda *arguments: reduce(np.add, run(*arguments))
+        return lambda *arguments: sum(run(*arguments))
 
     def stacked(self, function: Callable[..., Any], *arguments: Any) -> NDArray[Any]:
         """For a function with one result per row."""
@@ -121,8 +122,20 @@ class _Call:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Arrays that travel beside a pickle arrive at any address, and the core needs them aligned."""
+        import cloudpickle
+
+        return _unpickled_call, (cloudpickle.dumps((self.function, self.arguments), protocol=4),)
+
+
+def _unpickled_call(pickled: bytes) -> _Call:
+    return _Call(*pickle.loads(pickled))
+
 
 def _on_chunk(call: _Call, chunk: Any, picked: Ints | None, *vectors: Floats) -> Any:
+    picked = None if picked is None else np.require(picked, requirements="A")
+    vectors = tuple(np.require(vector, requirements="A") for vector in vectors)
     storage: Storage
     if hasattr(chunk, "tocsc"):
         storage = SparseStorage.of(chunk) if picked is None else SparseStorage.of(chunk).rows(picked)

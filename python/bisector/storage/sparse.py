@@ -74,8 +74,8 @@ class SparseStorage(Storage):
         return _core.SparseMatrix(
             len(self),
             starts.astype(np.intp),
-            np.ascontiguousarray(rows, np.int32),
-            np.ascontiguousarray(values),
+            np.require(rows, np.int32, "CA"),
+            np.require(values, requirements="CA"),
         )
 
     def moments(self, weights: Floats, runtime: Runtime) -> Floats:
