@@ -74,8 +74,8 @@ class SparseStorage(Storage):
         return _core.SparseMatrix(
             len(self),
             starts.astype(np.intp),
-            np.require(rows, np.int32, "CA"),
-            np.require(values, requirements="CA"),
+            np.require(rows, np.int32, ["C", "A"]),
+            np.require(values, requirements=["C", "A"]),
         )
 
     def moments(self, weights: Floats, runtime: Runtime) -> Floats:
