@@ -185,7 +185,7 @@ def separated_cases():
     yield "poisson", frame, counts * (frame.f != "a"), {"keep": "f"}, {"f[b]", "f[c]"}
 
 
-@pytest.mark.parametrize(("family", "X", "y", "options", "culprits"), separated_cases())
+@pytest.mark.parametrize(("family", "X", "y", "options", "culprits"), list(separated_cases()))
 def test_separation_is_named_and_everything_stays_finite(family, X, y, options, culprits):
     path = glm_path(X, y, family, **options)
     assert set(path.separated[: len(culprits)]) == culprits and path.ridge > 0

@@ -11,6 +11,8 @@ constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
 // With a Newton decrement this small and steps still long, the loss is sliding down an exponential tail.
 constexpr double kEscapeDecrement = 1e-6;
+// After nearly collinear columns a singular information can have pivots of pure rounding, but not this.
+constexpr double kSingularInflation = 1e15;
 
 // L-BFGS on moves from one point, preconditioned by a factorised information.
 class Descent {
@@ -129,7 +131,7 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
       fit.information = {};
       fit.information = factor_information(*point, free, accuracy, inflation, options.leading);
       inflation = fit.information.factor.inflation();
-      fit.exists = fit.information.factor.is_definite();
+      fit.exists = inflation < kSingularInflation;
       if (!fit.exists) return fit;
     }
     Descent descent(*point, free, guided ? *options.guide : fit.information.factor);
