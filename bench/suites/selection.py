@@ -21,6 +21,7 @@ from bench.workloads import QUALITY, regression, twins
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 SEEDS = {"gaussian": 30, "binomial": 10, "poisson": 10}
+ABESS_LIMIT = 5.0  # seconds
 COUNTS = ["nvisits", "ovisits", "novisits", "emergency", "hospital"]
 # The file, its response, the family, and columns that are not predictors.
 FILES = [
@@ -65,7 +66,7 @@ def run(bench: Bench) -> Iterator[Table]:
     yield Table("Near-duplicate columns", "On `workloads.twins`, over 100 seeds.", _twins())
     yield Table(
         "Time of a default estimator",
-        "The whole `fit`, beside the bare path and the peers' defaults.",
+        f"The whole `fit`, beside the bare path and the peers' defaults. abess is stopped after {ABESS_LIMIT:g} s.",
         _times(bench),
     )
 
@@ -203,7 +204,11 @@ def _time(bench: Bench, family: str, n: int, p: int) -> dict[str, Any]:
     )
     row = {"fit": seconds(fit), "Bare path": seconds(path), "fit / path": fit / path}
     if p < n:
-        name, peer = "abess", bench.peer("abess", "select", X=X, y=y, training=np.ones((n, 1)), family=family)
+        name, peer = "abess", bench.peer("abess", "limited", X=X, y=y, family=family, limit=ABESS_LIMIT)
     else:
         name, peer = "adelie's path", bench.peer("adelie", "path", X=X, y=y, family=family)
-    return row | {"Peer": f"{name}, {seconds(peer.seconds)}", "Speed-up": peer.seconds / fit}
+    over = "over " * (not peer.result.get("finished", True))
+    return row | {
+        "Peer": f"{name}, {over}{seconds(peer.seconds)}",
+        "Speed-up": f"{over}{peer.seconds / fit:.1f}",
+    }
