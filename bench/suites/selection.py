@@ -66,7 +66,8 @@ def run(bench: Bench) -> Iterator[Table]:
     yield Table("Near-duplicate columns", "On `workloads.twins`, over 100 seeds.", _twins())
     yield Table(
         "Time of a default estimator",
-        f"The whole `fit`, beside the bare path and the peers' defaults. abess is stopped after {ABESS_LIMIT:g} s.",
+        "The whole `fit`, beside the bare path and the peers' defaults. "
+        f"abess is stopped after {ABESS_LIMIT:g} s.",
         _times(bench),
     )
 
