@@ -42,6 +42,11 @@ def run(bench: Bench) -> Iterator[Table]:
         ({"Graph": name, **_recovery(bench, *make(n, d))} for name, (make, n, d) in HARDER.items()),
     )
     yield Table(
+        "Edge F1 over ten seeds",
+        "The default `BisectorGraph` on the random graphs above. With few rows, single samples vary widely.",
+        (_over_seeds(n, d) for n, d in [(1000, 50), (1000, 100), (1000, 200), (1000, 500), (200, 100)]),
+    )
+    yield Table(
         "Held-out likelihood of graphs",
         "The mean log-likelihood of a held-out quarter of the rows, standardised, where higher is better; "
         "then the number of edges and the time. One random split.",
@@ -73,13 +78,22 @@ def _edges(precision: np.ndarray) -> np.ndarray:
     return np.triu(precision != 0, 1)
 
 
+def _f1(precision: np.ndarray, truth: np.ndarray) -> float:
+    found = _edges(precision)
+    return float(2 * np.sum(found & truth) / (found.sum() + truth.sum() / 2))
+
+
+def _over_seeds(n: int, d: int) -> dict[str, Any]:
+    samples = (graph(n, d, seed) for seed in range(10))
+    scores = [_f1(bisector.BisectorGraph().fit(X).precision_, truth) for X, truth in samples]
+    return {"n": n, "d": d, "Mean": float(np.mean(scores)), "Least": min(scores), "Greatest": max(scores)}
+
+
 def _recovery(bench: Bench, X: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
     fits = _precisions(bench, X)
     row: dict[str, Any] = {}
     for name, fit in fits.items():
-        found = _edges(fit.result)
-        f1 = 2 * np.sum(found & truth) / (found.sum() + truth.sum() / 2)
-        row[name] = f"{f1:.2f}, {seconds(fit.seconds)}"
+        row[name] = f"{_f1(fit.result, truth):.2f}, {seconds(fit.seconds)}"
     ours = fits.pop("bisector").seconds
     return {**row, "Speed-up": min(fit.seconds for fit in fits.values()) / ours}
 
