@@ -84,6 +84,10 @@ class Model {
     return std::nullopt;
   }
 
+  // Optional: a cheaper model that equals this one wherever only these coordinates differ from 0. It does not
+  // need this one to outlive it.
+  virtual std::shared_ptr<Model> narrowed(const Indices& /*used*/) const { return nullptr; }
+
   // Optional: about how many gradients cost as much as the factorised information of so many coordinates.
   virtual double information_cost(Index coordinates) const { return 1 + coordinates / 100.0; }
 };

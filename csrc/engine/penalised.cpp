@@ -76,6 +76,11 @@ PenalisedModel::PenalisedModel(std::shared_ptr<const Model> base, Penalty penalt
   }
 }
 
+std::shared_ptr<Model> PenalisedModel::narrowed(const Indices& used) const {
+  const std::shared_ptr<Model> base = base_->narrowed(used);
+  return base ? std::make_shared<PenalisedModel>(base, penalty_) : nullptr;
+}
+
 std::unique_ptr<Point> PenalisedModel::at(const Vector& theta) const {
   std::unique_ptr<Point> point = base_->at(theta);
   return point ? std::make_unique<PenalisedPoint>(std::move(point), penalty_, theta) : nullptr;

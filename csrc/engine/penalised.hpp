@@ -20,6 +20,7 @@ class PenalisedModel : public Model {
   std::optional<Vector> inside(const Vector& theta, const Indices& kept) const override {
     return base_->inside(theta, kept);
   }
+  std::shared_ptr<Model> narrowed(const Indices& used) const override;
   double information_cost(Index coordinates) const override { return base_->information_cost(coordinates); }
 
  private:

@@ -28,7 +28,7 @@ constexpr double kLeastTolerance = 1e-10;
 class Walker {
  public:
   Walker(const Model& model, Station start, const TraceOptions& options, double tolerance)
-      : model_(model),
+      : model_(&model),
         options_(options),
         tolerance_(tolerance),
         total_(start.terms.count()),
@@ -42,6 +42,7 @@ class Walker {
     const Recycling recycling;
     recorder_.kept(0, station_.theta(station_.kept));
     while (recorder_.steps() < total_) {
+      if (length(station_.active) <= next_narrowing_) narrow_model();
       if (!take_block()) take_exact_step();
       report_progress(recorder_.steps(), total_);
     }
@@ -56,13 +57,23 @@ class Walker {
     return kLocalShare * tolerance_ * std::sqrt(share) / magnification;
   }
 
+  void narrow_model() {
+    next_narrowing_ = 2 * length(station_.active) / 3;
+    Vector used = station_.theta;
+    used(station_.active).setOnes();
+    std::shared_ptr<const Model> narrowed = model_->narrowed(nonzero(used));
+    if (!narrowed) return;
+    station_.point = narrowed->at(station_.theta);
+    narrowed_ = std::move(narrowed), model_ = narrowed_.get();
+  }
+
   Station station_at(Vector theta, Terms terms, double accuracy) const {
-    return {model_,   std::move(theta),   std::move(terms),           station_.kept,
+    return {*model_,  std::move(theta),   std::move(terms),           station_.kept,
             accuracy, station_.inflation, options_.kept_at_every_step};
   }
 
   Vector settled(const Vector& distances) const {
-    return settle(model_, station_.theta, station_.theta_at(distances), station_.kept,
+    return settle(*model_, station_.theta, station_.theta_at(distances), station_.kept,
                   0.1 * kKeptShare * tolerance_);
   }
 
@@ -114,10 +125,10 @@ class Walker {
     Vector theta = end.theta_at(block.last_distances());
     Matrix kept;
     if (options_.kept_at_every_step) {
-      kept = settle_block(model_, station_, end, block, kKeptShare * tolerance_);
+      kept = settle_block(*model_, station_, end, block, kKeptShare * tolerance_);
       theta(end.kept) = kept.rightCols<1>();
     } else {
-      theta = settle(model_, end.theta, theta, end.kept, 0.1 * kKeptShare * tolerance_);
+      theta = settle(*model_, end.theta, theta, end.kept, 0.1 * kKeptShare * tolerance_);
     }
     for (Index step = 0; step < block.steps(); ++step) {
       recorder_.step(station_.terms, block.leaving[step], block.radii[step], block.distances.col(step));
@@ -126,7 +137,7 @@ class Walker {
     }
     recorder_.kept(recorder_.steps(), theta(end.kept));
     end.theta = std::move(theta);
-    end.point = model_.at(end.theta);
+    end.point = model_->at(end.theta);
     end.terms.distances = block.last_distances();
     recycle(std::move(station_.covariance)), recycle(std::move(end.covariance));
     end.restrict_to(block.remaining, std::move(block.covariance));
@@ -137,7 +148,7 @@ class Walker {
 
   void take_exact_step() {
     const double allowed = allowance();
-    const ExactStep step = exact_step(model_, station_, kExactShare * allowed);
+    const ExactStep step = exact_step(*model_, station_, kExactShare * allowed);
     const auto [leaving, radius] = step.nearest;
     Vector theta = settled(step.distances);
     recorder_.step(station_.terms, leaving, radius, step.distances);
@@ -178,7 +189,9 @@ class Walker {
     kept_speed_ = ((theta - station_.theta)(station_.kept).array().abs() / kept_errors_).maxCoeff() / radius;
   }
 
-  const Model& model_;
+  const Model* model_;
+  std::shared_ptr<const Model> narrowed_;  // owns model_, once that is not the caller's
+  Index next_narrowing_ = std::numeric_limits<Index>::max();
   const TraceOptions options_;
   const double tolerance_;
   const Index total_;

@@ -32,6 +32,13 @@ class Design {
   virtual Index cols() const = 0;
   // Column 0, if it is among them, comes first. The design must outlive the result.
   virtual std::unique_ptr<Columns> select(const Indices& columns) const = 0;
+
+  // Optional, as a pair. In order, the rows in which these columns store nothing, if there may be many.
+  virtual Indices blank_rows(const Indices& /*columns*/) const { return {}; }
+  // A design that stands alone, of rows that include all but blank ones. Only these columns stay valid.
+  virtual std::shared_ptr<const Design> part(const Indices& /*rows*/, const Indices& /*columns*/) const {
+    return nullptr;
+  }
 };
 
 // Splits rows into equal slices for the threads, each of which needs an accumulator of the given size.

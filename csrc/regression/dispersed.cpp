@@ -50,6 +50,11 @@ class Dispersed : public Model {
     return result;
   }
 
+  std::shared_ptr<Model> narrowed(const Indices& used) const override {
+    const std::shared_ptr<Model> base = base_->narrowed(used);
+    return base ? dispersed(base, scale_) : nullptr;
+  }
+
   std::unique_ptr<Point> at(const Vector& theta) const override {
     std::unique_ptr<Point> point = base_->at(scale_ * theta);
     return point ? std::make_unique<DispersedPoint>(std::move(point), scale_) : nullptr;

@@ -1,6 +1,7 @@
 #include "regression/glm.hpp"
 
 #include <atomic>
+#include <map>
 
 #include "linalg/product.hpp"
 
@@ -111,6 +112,29 @@ std::optional<Vector> Glm::inside(const Vector& theta, const Indices& /*kept*/) 
     if (at(shifted)) return shifted;
   }
   return std::nullopt;
+}
+
+// Late on a sparse path most rows are blank. Those with the same response and offset count as one.
+std::shared_ptr<Model> Glm::narrowed(const Indices& used) const {
+  constexpr Index kMostKinds = 64;
+  const Indices blank = design_->blank_rows(used);
+  if (4 * length(blank) < design_->rows()) return nullptr;
+  Vector weights = weights_;
+  std::map<std::pair<double, double>, Index> first_alike;
+  Indices merged, rows;
+  for (Index row : blank) {
+    const auto alike = first_alike.find({y_[row], offset_[row]});
+    if (alike != first_alike.end()) {
+      weights[alike->second] += weights[row];
+      merged.push_back(row);
+    } else if (length(first_alike) < kMostKinds) {
+      first_alike[{y_[row], offset_[row]}] = row;
+    }
+  }
+  if (5 * length(merged) < design_->rows()) return nullptr;
+  const Indices all = range(0, design_->rows());
+  std::set_difference(all.begin(), all.end(), merged.begin(), merged.end(), std::back_inserter(rows));
+  return std::make_shared<Glm>(design_->part(rows, used), family_, y_(rows), weights(rows), offset_(rows));
 }
 
 std::unique_ptr<Point> Glm::at(const Vector& theta) const {

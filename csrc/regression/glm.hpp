@@ -14,6 +14,7 @@ class Glm : public Model {
   Index size() const override { return design_->cols(); }
   std::unique_ptr<Point> at(const Vector& theta) const override;
   std::optional<Vector> inside(const Vector& theta, const Indices& kept) const override;
+  std::shared_ptr<Model> narrowed(const Indices& used) const override;
 
  private:
   class Expansion;

@@ -1,8 +1,10 @@
 #include "regression/sparse_design.hpp"
 
+#include <optional>
 #include <stdexcept>
 
 #include "linalg/product.hpp"
+#include "regression/dense_design.hpp"
 
 namespace bisector {
 
@@ -257,6 +259,50 @@ std::unique_ptr<Columns> SparseDesign::select(const Indices& columns) const {
     recent_.push_front(std::move(selection));
   }
   return std::make_unique<SparseColumns>(*this, recent_.front());
+}
+
+Indices SparseDesign::blank_rows(const Indices& columns) const {
+  Index entries = 0;
+  for (Index column : columns) {
+    if (in_dense_.at(column) > 0) return {};
+    if (column > 0) entries += x_.starts[column] - x_.starts[column - 1];
+  }
+  if (entries > 2 * x_.rows) return {};
+  std::vector<char> filled(x_.rows);
+  for (Index column : columns) {
+    if (column == 0) continue;
+    for (Index i = x_.starts[column - 1]; i < x_.starts[column]; ++i) filled[x_.row_of[i]] = true;
+  }
+  Indices blank(x_.rows);
+  Index count = 0;
+  for (Index row = 0; row < x_.rows; ++row) blank[count] = row, count += !filled[row];
+  blank.resize(count);
+  return blank;
+}
+
+std::shared_ptr<const Design> SparseDesign::part(const Indices& rows, const Indices& columns) const {
+  struct Owner {
+    Indices starts;
+    std::vector<std::int32_t> row_of;
+    std::vector<double> values;
+    std::optional<SparseDesign> design;
+  };
+  const auto owner = std::make_shared<Owner>();
+  std::vector<std::int32_t> renumbered(x_.rows);
+  for (Index i = 0; i < length(rows); ++i) renumbered[rows[i]] = std::int32_t(i);
+  std::vector<char> wanted(cols());
+  for (Index column : columns) wanted[column] = true;
+  owner->starts.push_back(0);
+  for (Index j = 0; j < x_.cols; ++j) {
+    for (Index i = x_.starts[j]; wanted[j + 1] && i < x_.starts[j + 1]; ++i) {
+      owner->row_of.push_back(renumbered[x_.row_of[i]]), owner->values.push_back(x_.values[i]);
+    }
+    owner->starts.push_back(length(owner->values));
+  }
+  const SparseMatrix x{length(rows), x_.cols, owner->starts.data(), owner->row_of.data(),
+                       owner->values.data()};
+  const auto ones = std::make_shared<DenseDesign>(view(Matrix(x.rows, 0)), Vector(), Vector());
+  return {owner, &owner->design.emplace(x, centres_, spreads_, ones, Indices())};
 }
 
 Matrix column_moments(const SparseMatrix& x, const ConstVectorRef& weights) {

@@ -27,6 +27,8 @@ class SparseDesign : public Design {
   Index rows() const override { return x_.rows; }
   Index cols() const override { return 1 + x_.cols; }
   std::unique_ptr<Columns> select(const Indices& columns) const override;
+  Indices blank_rows(const Indices& columns) const override;
+  std::shared_ptr<const Design> part(const Indices& rows, const Indices& columns) const override;
 
  private:
   struct Selection;
