@@ -74,6 +74,12 @@ void bind_model(py::module_& module) {
           },
           "theta"_a, "runtime"_a)
       .def(
+          "inside",
+          [](const Model& model, const Vector& theta, const Indices& kept, const py::object& runtime) {
+            return run_released(runtime, [&] { return model.inside(theta, kept); });
+          },
+          "theta"_a, "kept"_a, "runtime"_a)
+      .def(
           "curvature",
           [](const Model& model, const Vector& theta, const Indices& moved, const Vector& move,
              const py::object& runtime) {

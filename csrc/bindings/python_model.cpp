@@ -6,6 +6,7 @@ namespace bisector {
 namespace {
 
 // A model whose work is done by a Python object. Its methods are those of the bound Model, less the runtime.
+// It trusts every move, as regressions do: to ask would cost as much as to try the move.
 class PythonModel : public Model {
  public:
   PythonModel(Index size, py::handle methods) : size_(size), methods_(methods) {}
@@ -17,7 +18,17 @@ class PythonModel : public Model {
     return point->call<bool>("contains") ? std::move(point) : nullptr;
   }
 
+  std::optional<Vector> inside(const Vector& theta, const Indices& kept) const override {
+    auto result = PythonPoint(methods_, theta).call<std::optional<Vector>>("inside", kept);
+    check(!result || result->size() == size_);
+    return result;
+  }
+
  private:
+  static void check(bool fits) {
+    if (!fits) throw std::invalid_argument("a model's method returned the wrong shape");
+  }
+
   class PythonPoint : public Point {
    public:
     PythonPoint(py::handle methods, const Vector& theta) : methods_(methods), theta_(theta) {}
@@ -54,10 +65,6 @@ class PythonModel : public Model {
     }
 
    private:
-    static void check(bool fits) {
-      if (!fits) throw std::invalid_argument("a model's method returned the wrong shape");
-    }
-
     py::handle methods_;
     Vector theta_;
   };
