@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
@@ -12,6 +13,21 @@ from numpy.typing import NDArray
 
 from bisector import _core
 from bisector._validation import Floats, as_vector
+
+# A function of (y, eta, weights) that is a sum over their rows.
+RowSum = Callable[[Floats, Floats, Floats], Any]
+# The linear predictor; or if its rows are on other machines, a function that evaluates a RowSum there.
+Predictor = Floats | Callable[[RowSum], Any]
+
+
+def summing(
+    y: Floats, eta: Predictor, weights: Floats, transform: Callable[[Floats], Floats] = lambda eta: eta
+) -> Callable[[RowSum], Any]:
+    """Evaluates sums over these rows wherever they lie, with `transform(eta)` in the place of eta."""
+    if callable(eta):
+        return lambda function: eta(lambda y, own, weights: function(y, transform(own), weights))
+    values = transform(eta)
+    return lambda function: function(y, values, weights)
 
 
 def weighted_sum(weights: Floats, values: Floats) -> float:
@@ -73,7 +89,7 @@ class Family(ABC):
         """Whether a dispersion or a shape is estimated from the full model, and then held fixed."""
         return False
 
-    def fitted(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> Self:
+    def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Self:
         """A copy that holds that estimate."""
         return self
 
@@ -93,13 +109,17 @@ class Family(ABC):
         """How many residuals a dispersion is estimated from."""
         return float(weights.sum())
 
-    def pearson_dispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> float:
+    def _pearson_sums(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
+        """The squared residuals, and what rounding alone would make them."""
+        scales = self.information(eta) * (eta**2 + (self.ratio_name is not None))
+        return np.array(
+            [weighted_sum(weights, self.squared_residuals(y, eta)), 1e-16 * weighted_sum(weights, scales)]
+        )
+
+    def pearson_dispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> float:
         """It stays positive after an exact fit, and finite with no observation to spare."""
         count = self.observations(y, weights)
-        total = weighted_sum(weights, self.squared_residuals(y, eta))
-        rounding = 1e-16 * weighted_sum(
-            weights, self.information(eta) * (eta**2 + (self.ratio_name is not None))
-        )
+        total, rounding = summing(y, eta, weights)(self._pearson_sums).tolist()
         return max(total, rounding, 1e-300) / (count - parameters if count > parameters else count)
 
     @abstractmethod
@@ -132,7 +152,7 @@ class Family(ABC):
         """Of a survival model: the event times and the cumulative hazard at eta = 0, as two rows."""
         return None
 
-    def overdispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: int) -> float:
+    def overdispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: int) -> float:
         """By how much the marginal likelihood should discount the deviance."""
         return 1.0
 
@@ -181,11 +201,11 @@ class Dispersed(Family):
     def needs_fitting(self) -> bool:
         return self.known_dispersion is None
 
-    def fitted(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> Self:
+    def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Self:
         return replace(self, dispersion=self.pearson_dispersion(y, eta, weights, parameters), estimated=True)
 
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
         return np.nan
 
-    def overdispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: int) -> float:
+    def overdispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: int) -> float:
         return 1.0

@@ -21,7 +21,15 @@ from bisector._validation import (
     encode_labels,
     listed,
 )
-from bisector.families.base import Dispersed, Family, check_positive, log_rate, weighted_sum, x_log_x
+from bisector.families.base import (
+    Dispersed,
+    Family,
+    Predictor,
+    check_positive,
+    log_rate,
+    weighted_sum,
+    x_log_x,
+)
 from bisector.families.links import BINARY_LINKS, exp
 
 
@@ -185,7 +193,7 @@ class Poisson(Family):
     def kernel(self) -> _core.Family:
         return _core.poisson_family()
 
-    def overdispersion(self, y: Floats, eta: Floats, weights: Floats, parameters: int) -> float:
+    def overdispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: int) -> float:
         return max(1.0, self.pearson_dispersion(y, eta, weights, parameters))
 
     def check(self, y: Floats) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,11 +12,15 @@ import numpy as np
 from bisector import _core
 from bisector._saving import saved
 from bisector._validation import Floats
-from bisector.families.base import check_positive, weighted_sum, x_log_x
+from bisector.families.base import Predictor, check_positive, summing, weighted_sum, x_log_x
 from bisector.families.canonical import Poisson
 
 # The upper limit is per unit of the mean count. There the variance is Poisson's to 0.01%.
 _LEAST_SHAPE, _GREATEST_SHAPE = 1e-8, 1e4
+
+
+def _score_of_means(shape: float, y: Floats, mean: Floats, weights: Floats) -> float:
+    return weighted_sum(weights, (mean - y) / (mean + shape) - np.log1p(mean / shape))
 
 
 @saved("negative binomial family")
@@ -51,16 +56,17 @@ class NegativeBinomial(Poisson):
     def needs_fitting(self) -> bool:
         return self.shape is None or self.estimated
 
-    def fitted(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> Self:
+    def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Self:
         from scipy.optimize import brentq
         from scipy.special import digamma
 
-        mean, (counts, places) = self.mean(eta), np.unique(y, return_inverse=True)
+        over_means = summing(y, eta, weights, self.mean)
+        counts, places = np.unique(y, return_inverse=True)
         totals = np.asarray(np.bincount(places, weights), float)
 
         def score(log_shape: float) -> float:
             shape = math.exp(log_shape)
-            of_means = weighted_sum(weights, (mean - y) / (mean + shape) - np.log1p(mean / shape))
+            of_means = over_means(partial(_score_of_means, shape))
             return weighted_sum(totals, digamma(counts + shape) - digamma(shape)) + of_means
 
         low = math.log(_LEAST_SHAPE)

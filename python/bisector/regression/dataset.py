@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -67,9 +67,10 @@ class Dataset:
         y, weights, source = self.y[rows], self.weights[rows], self.source_rows[rows]
         return replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
 
-    def mean_deviance(self, intercept: Floats, coef: Floats) -> float:
+    def mean_deviance(self) -> Callable[[Floats, Floats], float]:
+        """As a function of the intercept and the coefficients, so that workers are sent the response once."""
         total = self.X.summed(_deviance, self.y, self.weights, self.offset_or_zeros())
-        return float(total(self.family, intercept, coef)) / self.n
+        return lambda intercept, coef: float(total(self.family, intercept, coef)) / self.n
 
     def fingerprint(self) -> Floats:
         return self.X.fingerprint()

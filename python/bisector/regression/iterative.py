@@ -39,7 +39,8 @@ class IterativeLikelihood(Likelihood):
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
         if isinstance(data.family, Cox) and isinstance(data.X, ChunkedStorage):
             raise TypeError(
-                "a Cox model compares rows across chunks, so X cannot be a Dask array; pass X.compute()"
+                "X cannot be a Dask array in a Cox model, whose risk sets compare rows across chunks; pass "
+                "X.compute(), or if that is too large, store X in a file and pass a memory map of it"
             )
         # Where a constant has no effect, the columns may as well be centred.
         super().__init__(data if data.family.has_intercept else replace(data, intercept=True), runtime)
@@ -61,7 +62,7 @@ class IterativeLikelihood(Likelihood):
         if units.predictors > 1:
             offset = offset.reshape(len(offset), -1) + units.y_centre
         build = partial(family.model, mixing=units.mixing)
-        self._unit_model = self.matrix.model(build, self.size, data.y, data.weights, offset)
+        self._unit_model = self.matrix.model(build, units.mixing, data.y, offset)
         self.model = self._penalised(None)
         self._saturated_misfit: float | None = None
 

@@ -14,10 +14,11 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._trace import Layout, Trace
 from bisector._validation import Floats, Ints
-from bisector.families import Family
+from bisector.families.base import Predictor, RowSum
 from bisector.regression.dataset import Dataset
 from bisector.regression.ridge import Penalty
-from bisector.regression.standardised import Standardised, combination
+from bisector.regression.standardised import Standardised
+from bisector.storage.base import combination
 
 # A column is aliased if the earlier ones leave less than this share of its variance.
 RANK_TOLERANCE = 1e-11
@@ -110,17 +111,17 @@ def _predictor(design: Any, runtime: Runtime, offset: Floats, units: Units, thet
     return eta[:, 0] if units.predictors == 1 else eta
 
 
-def _deviance(
+def _row_sum(
     design: _core.Design,
     runtime: Runtime,
     y: Floats,
     weights: Floats,
     offset: Floats,
-    family: Family,
+    function: RowSum,
     units: Units,
     theta: Floats,
-) -> float:
-    return family.deviance(y, _predictor(design, runtime, offset, units, theta), weights)
+) -> Any:
+    return function(y, _predictor(design, runtime, offset, units, theta), weights)
 
 
 class Likelihood(ABC):
@@ -146,16 +147,28 @@ class Likelihood(ABC):
         design_columns = np.append(np.zeros(int(intercept and self.has_intercept), np.intp), columns + 1)
         return (design_columns[:, None] * self.units.width + np.arange(self.units.width)).ravel()
 
-    def predictor(self, theta: Floats) -> Floats:
+    def predictor(self, theta: Floats) -> Predictor:
         """In the user's units, offset included."""
+        if self.matrix.is_remote:
+            return lambda function: self._summed(function, self.units, theta)
+        return self._gathered_predictor(theta)
+
+    def _gathered_predictor(self, theta: Floats) -> Floats:
         return _predictor(self.matrix.design, self.runtime, self.data.offset_or_zeros(), self.units, theta)
 
+    def baseline(self, theta: Floats) -> Floats | None:
+        """What a survival model has in place of an intercept."""
+        data = self.data
+        if data.family.has_intercept:
+            return None
+        return data.family.baseline(data.y, self._gathered_predictor(theta), data.weights)
+
     @cached_property
-    def _summed_deviance(self) -> Callable[..., float]:
-        return self.matrix.summed(_deviance, self.data.y, self.data.weights, self.data.offset_or_zeros())
+    def _summed(self) -> Callable[[RowSum, Units, Floats], Any]:
+        return self.matrix.summed(_row_sum, self.data.y, self.data.weights, self.data.offset_or_zeros())
 
     def deviance(self, theta: Floats) -> float:
-        return float(self._summed_deviance(self.data.family, self.units, theta))
+        return float(self._summed(self.data.family.deviance, self.units, theta))
 
     @abstractmethod
     def misfit(self, deviance: float) -> float:

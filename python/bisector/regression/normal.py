@@ -16,7 +16,7 @@ from bisector.families import MultiGaussian
 from bisector.regression.dataset import Dataset
 from bisector.regression.likelihood import RANK_TOLERANCE, Estimate, Likelihood, Units, rank_revealing_factor
 from bisector.regression.ridge import Penalty
-from bisector.regression.standardised import combination
+from bisector.storage.base import combination
 
 # When the residuals are this small a share of y, sums of squares cancel, and the rows are consulted.
 _CANCELLING = 1e-6
@@ -40,6 +40,13 @@ def _residual_sums(
     if columns is None:
         return _squares(weights, residuals)
     return design.transposed_times(columns, np.asfortranarray(weights[:, None] * residuals), runtime)
+
+
+def _residual_products(
+    design: _core.Design, runtime: Runtime, y: Floats, weights: Floats, columns: Ints, coefficients: Floats
+) -> Floats:
+    residuals = y - design.times(columns, np.asfortranarray(coefficients), runtime)
+    return np.einsum("ia,ib->ab", residuals * weights[:, None], residuals)
 
 
 class NormalLikelihood(Likelihood):
@@ -95,8 +102,8 @@ class NormalLikelihood(Likelihood):
         if len(columns) > _MOST_FOR_COVARIANCE or self.data.n < len(columns) + 2 * len(variances):
             return np.diag(variances)
         factor = rank_revealing_factor(self._column_gram(columns), self.runtime)
-        residuals = y - self.matrix.times(columns, factor.solve(self._crossed(columns, y), self.runtime))
-        products = np.einsum("ia,ib->ab", residuals * self.data.weights[:, None], residuals)
+        coefficients = factor.solve(self._crossed(columns, y), self.runtime)
+        products = self.matrix.summed(_residual_products, y, self.data.weights)(columns, coefficients)
         covariance = products / (self.data.n - len(columns) + len(factor.dependent))
         # Responses may be exact functions of each other, or of X.
         return covariance + np.diag(1e-10 * covariance.diagonal() + 1e-14 * variances)

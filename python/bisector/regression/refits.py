@@ -116,9 +116,7 @@ class Refits:
             ridge=estimate.penalty.ridge if estimate.penalty else 0.0,
             criterion=criterion,
             classes=data.classes,
-            baseline=None
-            if data.family.has_intercept
-            else data.family.baseline(data.y, likelihood.predictor(estimate.theta), data.weights),
+            baseline=likelihood.baseline(estimate.theta),
             notes=notes,
             _data=data,
         )

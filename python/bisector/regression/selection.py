@@ -110,7 +110,7 @@ def _cross_validate(refits: Refits, options: Options, request: Request, sizes: I
     tried = sizes_to_try(steps)
 
     def score(fold: tuple[Ints, Ints], threads: int) -> Floats:
-        inner, held_out = _rerun(data, fold[0], options, threads), data.subset(fold[1])
+        inner, held_out = _rerun(data, fold[0], options, threads), data.subset(fold[1]).mean_deviance()
         losses, last = np.empty(len(tried)), inner.solution.trace.steps
         for place, size in enumerate(tried.tolist()):
             step = max(0, last - size)
@@ -119,7 +119,7 @@ def _cross_validate(refits: Refits, options: Options, request: Request, sizes: I
                 if request.refit is False
                 else inner.estimate(step, request.refit, 1e-6)[0].theta
             )
-            losses[place] = held_out.mean_deviance(*inner.likelihood.units.coefficients(theta))
+            losses[place] = held_out(*inner.likelihood.units.coefficients(theta))
         return losses
 
     folds = dataset_folds(data, request.cv, request.cv_groups, request.random_state)

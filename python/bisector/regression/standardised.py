@@ -37,11 +37,18 @@ class Standardised:
         self.spreads = np.where(constant, 1.0, spreads)
         self.design = data.X.design(self.centres, self.spreads)
 
-    def model(self, build: Callable[..., _core.Model], size: int, *vectors: Floats) -> _core.Model:
-        """build(design, *vectors), for a model that is a sum over rows. Each Dask chunk builds one."""
+    @property
+    def is_remote(self) -> bool:
+        """Then only sums over rows should be asked for."""
+        return isinstance(self.design, ChunkedDesign)
+
+    def model(
+        self, build: Callable[..., _core.Model], mixing: Floats, y: Floats, offset: Floats
+    ) -> _core.Model:
+        """build(design, y, weights, offset), for a model that is a sum over rows. Each chunk builds one."""
         if isinstance(self.design, ChunkedDesign):
-            return self.design.model(build, size, *vectors)
-        return build(self.design, *vectors)
+            return self.design.model(build, mixing, y, self.weights, offset)
+        return build(self.design, y, self.weights, offset)
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         """Binds function(design, runtime, *vectors, ...), a sum over rows, to run where they lie."""
@@ -52,6 +59,10 @@ class Standardised:
     def gram(self, columns: Ints) -> Floats:
         return self.design.gram(columns, self.weights, self.runtime)
 
+    def gram_column(self, columns: Ints, other: int) -> Floats:
+        """These columns' weighted products with one other."""
+        return self.summed(_gram_column, self.weights)(columns, other)
+
     def times(self, columns: Ints, coefficients: Floats) -> Floats:
         return self.design.times(columns, np.asfortranarray(coefficients), self.runtime)
 
@@ -59,7 +70,8 @@ class Standardised:
         return self.design.transposed_times(columns, np.asfortranarray(values), self.runtime, single)
 
 
-def combination(design: _core.Design | ChunkedDesign, runtime: Runtime, table: Floats) -> Floats:
-    """The design times a table with a row for each of its columns. Rows of zeros cost nothing."""
-    used = np.flatnonzero(table.any(axis=1))
-    return design.times(used, np.asfortranarray(table[used]), runtime)
+def _gram_column(
+    design: _core.Design, runtime: Runtime, weights: Floats, columns: Ints, other: int
+) -> Floats:
+    values = design.times(np.array([other]), np.ones((1, 1)), runtime) * weights[:, None]
+    return design.transposed_times(columns, values, runtime)[:, 0]

@@ -63,6 +63,12 @@ class Storage(ABC):
         return partial(function, self, *vectors)
 
 
+def combination(design: Any, runtime: Runtime, table: Floats) -> Floats:
+    """A design times a table with a row for each of its columns. Rows of zeros cost nothing."""
+    used = np.flatnonzero(table.any(axis=1))
+    return design.times(used, np.asfortranarray(table[used]), runtime)
+
+
 def check_real_matrix(X: Any) -> None:
     """For a matrix that will not be converted as a whole."""
     if X.dtype.kind not in "biuf":

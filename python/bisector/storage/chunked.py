@@ -1,11 +1,10 @@
-"""A Dask array, whose chunks stay where they are. Every sum over rows is one task per chunk."""
+"""A Dask array, whose chunks stay where they are. Every sum over rows is computed on its workers."""
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,8 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.storage.base import Storage, check_real_matrix
-from bisector.storage.dense import DenseStorage
 from bisector.storage.remote import ChunkedDesign
-from bisector.storage.sparse import SparseStorage
+from bisector.storage.tasks import Chunk, Recipe, Share, bind, recipes_of
 
 # A fit reads X many times, so an array up to this size is computed only once.
 _MOST_PERSISTED_BYTES = 2**28
@@ -50,51 +48,54 @@ class ChunkedStorage(Storage):
         return replace(self, picked=rows if self.picked is None else self.picked[rows])
 
     @cached_property
-    def _parts(self) -> list[tuple[Any, Ints, Any]]:
-        """Per chunk in use: the chunk, where its rows stand among ours, and which of its own those are."""
+    def _parts(self) -> list[_Part]:
         chunks, ends = self.array.to_delayed().ravel(), np.cumsum(self.array.chunks[0])
+        starts, recipes = ends - self.array.chunks[0], recipes_of(self.array, chunks)
         rows = np.arange(len(self)) if self.picked is None else self.picked
         order = np.argsort(rows, kind="stable")
-        groups = np.split(order, np.searchsorted(rows[order], ends[:-1]))
-        used = [(i, places) for i, places in enumerate(groups) if len(places)]
-        own: list[Any] = [None] * len(used)
-        if self.picked is not None:
-            own = _sent([rows[places] - (ends[i] - self.array.chunks[0][i]) for i, places in used])
-        return [(chunks[i], places, picked) for (i, places), picked in zip(used, own, strict=True)]
+        return [
+            _Part(
+                chunks[i],
+                None if recipes is None else recipes[i],
+                places,
+                None if self.picked is None else rows[places] - starts[i],
+            )
+            for i, places in enumerate(np.split(order, np.searchsorted(rows[order], ends[:-1])))
+            if len(places)
+        ]
+
+    def each_chunk(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
+        """Binds function(Chunk, ...) to each chunk in use, and sends it its share of the vectors."""
+        shares = [
+            Share(len(part.places), part.picked, [vector[part.places] for vector in vectors], part.recipe)
+            for part in self._parts
+        ]
+        return bind(function, [part.chunk for part in self._parts], shares, self.array.nbytes)
 
     def each(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
-        """Binds function(storage, *vectors, ...) to each chunk, and sends it its share of the vectors."""
-        import dask
-
-        shares = [_sent([vector[places] for _, places, _ in self._parts]) for vector in vectors]
-
-        def run(*arguments: Any) -> list[Any]:
-            call = dask.delayed(_Call(function, arguments), traverse=False)
-            tasks = [
-                dask.delayed(_on_chunk)(call, chunk, picked, *own)
-                for (chunk, _, picked), *own in zip(self._parts, *shares, strict=True)
-            ]
-            return list(dask.compute(*tasks, optimize_graph=False))
-
-        return run
+        """The same for function(storage, *vectors, ...)."""
+        return self.each_chunk(partial(_on_storage, function), *vectors)
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         run = self.each(function, *vectors)
         return lambda *arguments: sum(run(*arguments))
 
-    def stacked(self, function: Callable[..., Any], *arguments: Any) -> NDArray[Any]:
-        """For a function with one result per row."""
-        values = np.concatenate(self.each(function)(*arguments))
-        return values[np.argsort(np.concatenate([places for _, places, _ in self._parts]))]
+    def stacked(self, results: list[Floats]) -> Floats:
+        """From each chunk's values, one per row, to all of them in our order."""
+        return np.concatenate(results)[np.argsort(np.concatenate([part.places for part in self._parts]))]
 
     def columns(self, columns: Ints) -> Floats:
-        return self.stacked(lambda chunk: chunk.columns(columns))
+        return self.stacked(self.each(lambda chunk: chunk.columns(columns))())
 
     def times(self, columns: Ints, coefficients: Floats) -> Floats:
-        return self.stacked(lambda chunk: chunk.times(columns, coefficients))
+        return self.stacked(self.each(lambda chunk: chunk.times(columns, coefficients))())
 
     def incomplete_rows(self) -> NDArray[np.bool_]:
-        return self.stacked(lambda chunk: chunk.incomplete_rows())
+        found = self.each(lambda chunk: np.flatnonzero(chunk.incomplete_rows()))()
+        gaps = np.zeros(len(self), bool)
+        for part, rows in zip(self._parts, found, strict=True):
+            gaps[part.places[rows]] = True
+        return gaps
 
     def extremes(self, columns: Ints) -> Floats:
         ends = np.concatenate(self.each(lambda chunk: chunk.extremes(columns))())
@@ -116,38 +117,12 @@ class ChunkedStorage(Storage):
 
 
 @dataclass(frozen=True)
-class _Call:
-    """Hides the arguments from Dask, which would search them for tasks."""
-
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Arrays that travel beside a pickle arrive at any address, and the core needs them aligned."""
-        import cloudpickle
-
-        return _unpickled_call, (cloudpickle.dumps((self.function, self.arguments), protocol=4),)
+class _Part:
+    chunk: Any
+    recipe: Recipe | None
+    places: Ints  # where its rows stand among the storage's
+    picked: Ints | None  # which of its own those are
 
 
-def _unpickled_call(pickled: bytes) -> _Call:
-    return _Call(*pickle.loads(pickled))
-
-
-def _on_chunk(call: _Call, chunk: Any, picked: Ints | None, *vectors: Floats) -> Any:
-    picked = None if picked is None else np.require(picked, requirements="A")
-    vectors = tuple(np.require(vector, requirements="A") for vector in vectors)
-    storage: Storage
-    if hasattr(chunk, "tocsc"):
-        storage = SparseStorage.of(chunk) if picked is None else SparseStorage.of(chunk).rows(picked)
-    else:
-        storage = DenseStorage(np.ma.filled(chunk, np.nan), picked)
-    return call.function(storage, *vectors, *call.arguments)
-
-
-def _sent(arrays: list[Any]) -> list[Any]:
-    """Handles for tasks. With a cluster, the arrays go to it once, and not in every graph."""
-    import dask
-    from dask.base import get_scheduler
-
-    client = getattr(get_scheduler(), "__self__", None)
-    return [dask.delayed(part) for part in (arrays if client is None else client.scatter(arrays, hash=False))]
+def _on_storage(function: Callable[..., Any], chunk: Chunk, *arguments: Any) -> Any:
+    return function(chunk.storage, *chunk.share.vectors, *arguments)
