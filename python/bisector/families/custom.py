@@ -11,7 +11,7 @@ import numpy as np
 
 from bisector import _core
 from bisector._validation import Floats, check_values
-from bisector.families.base import Dispersed, weighted_sum
+from bisector.families.base import Dispersed, Predictor, weighted_sum
 
 if TYPE_CHECKING:
     from bisector.families._compiled import Compiled
@@ -66,7 +66,7 @@ class Custom(Dispersed):
 
         return compiled(*self.functions)
 
-    def fitted(self, y: Floats, eta: Floats, weights: Floats, parameters: float) -> Custom:
+    def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Custom:
         result = copy.copy(self)
         vars(result).update(dispersion=self.pearson_dispersion(y, eta, weights, parameters), estimated=True)
         return result
