@@ -32,8 +32,7 @@ def proportional_columns(matrix: Standardised, columns: Ints) -> Ints:
     for start, end in zip(starts[ends - starts > 1], ends[ends - starts > 1], strict=True):
         alike = columns[np.sort(order[start:end])]
         while len(alike) > 1:
-            first = matrix.times(alike[:1] + 1, np.ones((1, 1))) * matrix.weights[:, None]
-            correlations = matrix.transposed_times(alike[1:] + 1, first)[:, 0] / matrix.weights.sum()
+            correlations = matrix.gram_column(alike[1:] + 1, alike[0] + 1) / matrix.weights.sum()
             same = 1 - correlations**2 <= RANK_TOLERANCE
             repeated.extend(alike[1:][same])
             alike = alike[1:][~same]
