@@ -1,16 +1,24 @@
 """A Dask array gives the answers of the array in memory, and stays on its workers."""
 
+import pickle
+import weakref
+from collections import Counter
+
 import joblib
 import numpy as np
 import pytest
+from family_reference import LOGISTIC, NAMES, sample
 from large_reference import assert_same_fit, other_problem, problem
 from scipy import sparse
 
 import bisector
-from bisector.storage import ChunkedStorage
+from bisector import families
+from bisector._runtime import Runtime
+from bisector.storage import ChunkedStorage, chunked, tasks
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
+callbacks = pytest.importorskip("dask.callbacks")
 distributed = pytest.importorskip("distributed")
 
 
@@ -29,6 +37,27 @@ def client():
 def serial():
     with dask.config.set(scheduler="synchronous"):
         yield
+
+
+@pytest.fixture
+def unpersisted(monkeypatch):
+    monkeypatch.setattr(chunked, "_MOST_PERSISTED_BYTES", 0)
+
+
+@pytest.fixture
+def result_sizes(serial, unpersisted):
+    """The bytes of every task's result."""
+    sizes = []
+    with callbacks.Callback(posttask=lambda key, result, *_: sizes.append(len(pickle.dumps(result)))):
+        yield sizes
+
+
+def from_files(folder, X, count):
+    def mapped(number, block):
+        np.save(file := folder / f"{number}.npy", block)
+        return da.from_delayed(dask.delayed(np.load)(file, mmap_mode="r"), block.shape, block.dtype)
+
+    return da.concatenate([mapped(*each) for each in enumerate(np.array_split(X, count))])
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
@@ -51,24 +80,106 @@ def test_cluster_and_cross_validation_through_joblib(client):
         np.testing.assert_allclose(model.criterion.values, expected.select("cv", cv=2).criterion.values)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_only_sums_come_back(serial, monkeypatch, family):
-    X, y, options = problem(family, p=3)
-    monkeypatch.delattr(ChunkedStorage, "stacked")
-    path = bisector.glm_path(da.from_array(X, (300, 3)), y, family, **options)
-    assert path.select().terms == path.select("cv", cv=2).terms == [0, 1, 2]
+def test_a_worker_gets_one_task_a_pass(client, unpersisted, tmp_path):
+    X, y, options = problem("poisson", p=3)
+    held = from_files(tmp_path, X, 12)
+    run = ChunkedStorage.of(held).each(lambda chunk: (len(chunk), distributed.get_worker().address))
+    with distributed.get_task_stream() as stream:
+        rows, workers = zip(*run(), strict=True)
+    assert (rows, len(stream.data), list(Counter(workers).values())) == ((50,) * 12, 2, [6, 6])
+    path, expected = (bisector.glm_path(table, y, "poisson", **options) for table in (held, X))
+    assert_same_fit(path, expected, held, X, ["bic"])
+    with joblib.parallel_config(backend="dask"):
+        values = path.select("cv", cv=2, n_jobs=2).criterion.values
+    np.testing.assert_allclose(values, expected.select("cv", cv=2).criterion.values)
 
 
-@pytest.mark.parametrize("family", ["gamma", "multinomial", "multigaussian"])
-def test_other_families(serial, family):
-    X, y = other_problem(family)
-    path = bisector.glm_path(da.from_array(X, (300, -1)), y, family)
-    np.testing.assert_allclose(path.coef, bisector.glm_path(X, y, family).coef, atol=1e-5)
+def test_work_that_chunks_share_is_done_once_a_pass(serial, unpersisted):
+    X, calls = problem("gaussian")[0], []
+    whole = da.from_delayed(dask.delayed(lambda: calls.append(0) or X)(), X.shape, X.dtype)
+    moments = ChunkedStorage.of(whole.rechunk((100, -1))).moments(np.ones(len(X)), Runtime(1))
+    np.testing.assert_allclose(moments[:, 0], X.mean(axis=0))
+    assert len(calls) == 1
+
+
+def test_most_round_trips_do_not_read_the_chunk(result_sizes):
+    data, reads = sample("binomial", n=3000, p=6), []
+    whole = da.from_delayed(dask.delayed(lambda: reads.append(0) or data.X)(), data.X.shape, float)
+    bisector.glm_path(whole, data.y, "binomial")
+    assert 0 < len(reads) < 0.7 * len(result_sizes)
+
+
+def test_no_chunk_outlives_its_turn(serial, unpersisted):
+    """Not even until the next garbage collection, or a worker would fill up."""
+    X, y, _ = problem("binomial", p=3)
+    made, alive = [], []
+
+    def load(rows):
+        alive.append(sum(chunk() is not None for chunk in made))
+        made.append(weakref.ref(chunk := X[rows].copy()))
+        return chunk
+
+    halves = [slice(0, 300), slice(300, 600)]
+    held = da.concatenate([da.from_delayed(dask.delayed(load)(rows), (300, 3), float) for rows in halves])
+    bisector.glm_path(held, y, "binomial").select()
+    assert max(alive) == 0
+
+
+def test_a_custom_family_is_the_same_in_every_task():
+    """Otherwise each would compile it. This one has lambdas, which are pickled by value."""
+    sent = [pickle.dumps(tasks._Call(lambda chunk, family, _: family, (LOGISTIC, turn))) for turn in range(2)]
+    first, second = (pickle.loads(call)(None) for call in sent)
+    assert first.functions == second.functions != LOGISTIC.functions
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "cox"])
+def test_every_family_agrees_and_only_sums_come_back(result_sizes, name):
+    """A fold's part of a chunk has 3,000 rows, so not even a byte for each can pass."""
+    data = sample(name, n=12_000, p=3)
+    held = da.from_array(data.X, (6000, -1))
+    path, expected = (bisector.glm_path(**data.arguments() | {"X": X}) for X in (held, data.X))
+    errors = np.sqrt(expected.select(size=3).covariance.diagonal())
+    gaps = np.concatenate([(path.intercept - expected.intercept)[:, None], path.coef - expected.coef], axis=1)
+    assert path.order == expected.order
+    assert np.abs(gaps.reshape(4, -1) / errors).max() < path.tol
+    for criterion in ("bic", "cv", "evidence"):
+        model, wanted = path.select(criterion, cv=2), expected.select(criterion, cv=2)
+        np.testing.assert_allclose(model.criterion.values, wanted.criterion.values, rtol=1e-5)
+        np.testing.assert_allclose(model.covariance, wanted.covariance, rtol=1e-4, atol=1e-12)
+    assert max(result_sizes) < 2500
+
+
+def test_only_sums_come_back_from_awkward_data(result_sizes):
+    X = sample("binomial", n=6000, p=3).X
+    X, y = np.column_stack([X, -2 * X[:, 1]]), X[:, 0] > 0
+    X[4321, 2] = np.nan
+    path = bisector.glm_path(da.from_array(X, (3000, -1)), y, "binomial", screen=2, missing="drop")
+    assert (path.aliased, path.separated[0], path.n_missing, len(path.screened_out)) == (["x3"], "x0", 1, 1)
+    assert max(result_sizes) < 2500
+
+
+@pytest.mark.parametrize("family", [families.Gamma("inverse"), families.InverseGaussian("inverse_squared")])
+def test_a_narrow_domain_is_entered_from_outside(serial, family):
+    data = sample("gamma, inverse", p=3)
+    X = data.X[np.argsort(data.X[:, 0])]  # so that the chunks need different moves
+    path = bisector.glm_path(da.from_array(X, (50, -1)), data.y, family)
+    model, outside, runtime = path._source.likelihood().model, np.array([0.1, 9, 0, 0]), Runtime(1)
+    assert not model.contains(outside, runtime)
+    moved = model.inside(outside, [0], runtime)
+    assert model.contains(moved, runtime)
+    np.testing.assert_allclose(moved[1:], outside[1:])
+
+
+def test_lazy_predictions(serial):
+    X, y, _ = problem("poisson")
+    model = bisector.glm_path(X, y, "poisson").select()
+    lazy = da.from_array(X, (200, -1)).map_blocks(model.predict, drop_axis=1, dtype=float)
+    np.testing.assert_allclose(lazy.compute(), model.predict(X))
 
 
 def test_cox_is_refused(serial):
     X, y = other_problem("cox")
-    with pytest.raises(TypeError, match="across chunks"):
+    with pytest.raises(TypeError, match=r"across chunks.*memory map"):
         bisector.glm_path(da.from_array(X), y, "cox")
 
 

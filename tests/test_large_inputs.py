@@ -67,9 +67,14 @@ def test_paths_and_selections(tmp_path, kind, family):
 
 
 @pytest.mark.parametrize("family", ["gamma", "multinomial", "multigaussian", "cox"])
-def test_other_families_on_a_sparse_matrix(family):
+@pytest.mark.parametrize("kind", ["sparse", "mapped"])
+def test_other_families(tmp_path, kind, family):
     X, y = other_problem(family)
-    path = bisector.glm_path(sparse.csc_array(X), y, family)
+    np.save(tmp_path / "X.npy", X.astype(np.float32))
+    held = sparse.csc_array(X) if kind == "sparse" else np.load(tmp_path / "X.npy", mmap_mode="r")
+    path = bisector.glm_path(held, y, family)
+    assert kind == "sparse" or np.shares_memory(path._source.data.X.array, held)
+    assert path.select("cv", cv=2).terms == bisector.glm_path(X, y, family).select("cv", cv=2).terms
     np.testing.assert_allclose(path.coef, bisector.glm_path(X, y, family).coef, atol=1e-5)
 
 
