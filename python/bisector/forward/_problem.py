@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,19 @@ def read_data(X: Any, Y: Any, **options: Any) -> Dataset:
     return make_dataset(X, Y, _Responses(), **options)
 
 
+def _residual_squares(
+    design: _core.Design,
+    runtime: Runtime,
+    y: Floats,
+    weights: Floats,
+    shift: Floats,
+    columns: Ints,
+    table: Floats,
+) -> Floats:
+    fitted = design.times(columns, np.asfortranarray(table), runtime)
+    return np.einsum("i,ik->k", weights, (y - shift - fitted) ** 2)
+
+
 class Problem:
     """`y` is the centred responses over `scales`. Values are coefficients of it on standardised columns."""
 
@@ -76,13 +91,16 @@ class Problem:
     def coefficients(self, columns: Ints, values: Floats) -> tuple[Floats, Floats]:
         return in_user_units(self.units, columns, values * self.scales)
 
+    @cached_property
+    def _squares(self) -> Callable[..., Floats]:
+        return self.matrix.summed(_residual_squares, self.data.y, self.data.weights)
+
     def squares(self, intercept: Floats, coef: Floats) -> Floats:
         """Each response's residual sum of squares. Everything is in the user's units."""
         table = coef.reshape(len(coef), len(self.scales))
         used = np.flatnonzero(table.any(axis=1))
         shift = intercept + np.einsum("j,jk->k", self.matrix.centres[used], table[used])
-        fitted = self.matrix.times(used + 1, table[used] * self.matrix.spreads[used, None])
-        squares = np.einsum("i,ik->k", self.data.weights, (self.data.y - shift - fitted) ** 2)
+        squares = self._squares(shift, used + 1, table[used] * self.matrix.spreads[used, None])
         return np.maximum(squares, self.least_squares)
 
     def pooled(self, squares: Floats) -> float:
