@@ -94,6 +94,12 @@ def test_a_worker_gets_one_task_a_pass(client, unpersisted, tmp_path):
     np.testing.assert_allclose(values, expected.select("cv", cv=2).criterion.values)
 
 
+def test_values_in_the_graph_go_to_the_cluster_once(client, unpersisted):
+    X = np.ones((2**16, 8))
+    assert distributed.futures_of(ChunkedStorage.of(da.from_array(X, (2**15, -1))).array)
+    assert not distributed.futures_of(ChunkedStorage.of(da.ones(X.shape, chunks=(2**15, -1))).array)
+
+
 def test_work_that_chunks_share_is_done_once_a_pass(serial, unpersisted):
     X, calls = problem("gaussian")[0], []
     whole = da.from_delayed(dask.delayed(lambda: calls.append(0) or X)(), X.shape, X.dtype)
@@ -168,6 +174,29 @@ def test_a_narrow_domain_is_entered_from_outside(serial, family):
     moved = model.inside(outside, [0], runtime)
     assert model.contains(moved, runtime)
     np.testing.assert_allclose(moved[1:], outside[1:])
+
+
+def test_a_path_along_the_edge_of_the_domain(serial):
+    rng, family = np.random.default_rng(0), families.InverseGaussian("inverse_squared")
+    X = rng.standard_t(3, size=(120, 3))
+    y = rng.gamma(3, np.exp(X @ [1.2, -0.8, 0.3]).clip(1e-3, 1e3) / 3)
+    held = da.from_array(X, (60, -1))
+    assert_same_fit(bisector.glm_path(held, y, family), bisector.glm_path(X, y, family), held, X, [])
+
+
+def test_only_sums_come_back_from_a_forward_path(result_sizes):
+    data = sample("gaussian", n=6000, p=3)
+    model, expected = (bisector.lars_path(X, data.y).select() for X in (da.from_array(data.X, 3000), data.X))
+    np.testing.assert_allclose(model.criterion.values, expected.criterion.values)
+    assert max(result_sizes) < 2500
+
+
+def test_mistaken_inputs(serial):
+    X, y, _ = problem("gaussian")
+    with pytest.raises(TypeError, match="from_delayed"):
+        bisector.glm_path(dask.delayed(X), y)
+    with pytest.raises(ValueError, match="column name 'y', but X is not a pandas"):
+        bisector.glm_path(da.from_array(X), "y")
 
 
 def test_lazy_predictions(serial):

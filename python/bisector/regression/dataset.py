@@ -118,6 +118,9 @@ def make_dataset(
     if frame is not None:
         frame, (y, sample_weight, offset) = _take_named(frame, [y, sample_weight, offset])
         frame = frame if parsed is None else frame[parsed.inputs]
+    for name, value in [("y", y), ("sample_weight", sample_weight), ("offset", offset)]:
+        if isinstance(value, str):
+            raise ValueError(f"{name} is the column name {value!r}, but X is not a pandas or polars frame")
     if y is None:
         raise ValueError("y is needed, unless the formula has a left side")
     y, sample_weight, offset = (v.compute() if is_dask(v) else v for v in (y, sample_weight, offset))

@@ -15,7 +15,7 @@ from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.storage.base import Storage, check_real_matrix
 from bisector.storage.remote import ChunkedDesign
-from bisector.storage.tasks import Chunk, Recipe, Share, bind, recipes_of
+from bisector.storage.tasks import Chunk, Recipe, Share, bind, is_sent_with_tasks, recipes_of
 
 # A fit reads X many times, so an array up to this size is computed only once.
 _MOST_PERSISTED_BYTES = 2**28
@@ -30,12 +30,14 @@ class ChunkedStorage(Storage):
 
     @classmethod
     def of(cls, X: Any) -> ChunkedStorage:
+        if hasattr(type(X), "dask") and not hasattr(type(X), "shape"):  # an instance claims every attribute
+            raise TypeError("X is a delayed value; pass dask.array.from_delayed(X, shape, dtype)")
         if hasattr(X, "to_dask_array"):
             raise TypeError("X is a Dask frame; pass X.to_dask_array(lengths=True), with numeric columns")
         X = X.copy().compute_chunk_sizes() if np.isnan(X.size) else X
         check_real_matrix(X)
         X = X if X.numblocks[1] == 1 else X.rechunk({0: "auto", 1: -1})
-        return cls(X.persist() if X.nbytes <= _MOST_PERSISTED_BYTES else X)
+        return cls(X.persist() if X.nbytes <= _MOST_PERSISTED_BYTES or is_sent_with_tasks(X) else X)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ChunkedStorage, (self.array, self.picked)

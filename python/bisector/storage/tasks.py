@@ -58,6 +58,17 @@ class Chunk:
         return DenseStorage(np.ma.filled(values, np.nan), picked)
 
 
+def is_sent_with_tasks(array: Any) -> bool:
+    """Whether the values are in the graph, as `from_array` puts them, and would go to a cluster with it."""
+    from dask.core import istask
+    from dask.sizeof import sizeof
+
+    if _client() is None:
+        return False
+    sizes = (sizeof(node) for node in array.dask.values() if not istask(node))
+    return bool(10 * sum(size for size in sizes if size > _MOST_REPEATED_BYTES) > array.nbytes)
+
+
 def recipes_of(array: Any, chunks: Sequence[Any]) -> list[Recipe] | None:
     """For these of the array's delayed chunks. None if Dask must make them, to share or to place the work."""
     from dask.core import istask
