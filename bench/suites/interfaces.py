@@ -92,19 +92,62 @@ def _gram(frame: pd.DataFrame) -> Any:
     return bisector.gram_path(products[:-1, :-1], products[:-1, -1], products[-1, -1], len(frame)).select()
 
 
+def _potential(frame: pd.DataFrame) -> Any:
+    """A Poisson regression, written as a user would."""
+    X, y = frame.drop(columns="y").assign(ones=1.0).to_numpy(), frame["y"].to_numpy()
+
+    def potential(theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        mean = np.exp(X @ theta)
+        return mean.sum(), X.T @ mean, (X.T * mean) @ X
+
+    start = np.zeros(X.shape[1])
+    return bisector.potential_path(
+        potential, X.T @ y, start, keep=[len(start) - 1], n_samples=len(y)
+    ).select()
+
+
+def _by_folds(family: str) -> Feature:
+    return Feature(
+        functools.partial(_regression, family),
+        lambda frame: bisector.glm_path(frame, "y", family).select("cv"),
+        lambda frame: bisector.BisectorRegressor(family, criterion="cv").fit(
+            frame.drop(columns="y"), frame["y"]
+        ),
+        f"glm {{file}} --response y --family {family} --criterion cv",
+    )
+
+
+def _rules(k: int) -> Feature:
+    """Its rows are the 2**k combinations, and its frame only holds the coefficients."""
+    beta = workloads.rasch_beta(k, 1) * np.random.default_rng(SEED).uniform(0.8, 1.2, k + 1)
+    return Feature(
+        lambda n, p: _frame(beta),
+        lambda _: bisector.design.rasch_poisson(k, 1, beta, 0.9999).run_sheet(40),
+        command=f"design --rules {k} --runs 40 --beta={','.join(map(str, beta))}",
+        sizes=((2**k, k),),
+    )
+
+
 def _features(folder: Path) -> dict[str, Feature]:
     def new_rows(n: int, p: int) -> pd.DataFrame:
         data = _normal(n, p)
         bisector.glm_path(data, "y").select().save(folder / "model.json")
         return data
 
-    guess = np.r_[0.0, np.full(10, 0.1)]
+    guess, responses = np.r_[0.0, np.full(10, 0.1)], ["y", "x0"]
     return {
         "normal": _glm("gaussian", _normal),
         "logistic": _glm("binomial", functools.partial(_regression, "binomial")),
         "Poisson": _glm("poisson", functools.partial(_regression, "poisson")),
         "multinomial, 3 classes": _glm("multinomial", _classes),
         "Cox": _glm("cox", _survival, ["time", "event"]),
+        "normal, cross-validated": _by_folds("gaussian"),
+        "Poisson, cross-validated": _by_folds("poisson"),
+        "own potential": Feature(
+            functools.partial(_regression, "poisson"),
+            _potential,
+            sizes=((200, 10), (1_000, 50), (10_000, 50)),
+        ),
         "formula": Feature(
             _normal,
             _formula,
@@ -118,11 +161,23 @@ def _features(folder: Path) -> dict[str, Feature]:
             lambda frame: bisector.GroupLars().fit(frame.drop(columns="y"), frame["y"]),
             "lars {file} --response y",
         ),
+        "MRRGV, 2 responses": Feature(
+            _normal,
+            lambda frame: bisector.lars_path(frame.drop(columns=responses), frame[responses]).select(),
+            lambda frame: bisector.GroupLars().fit(frame.drop(columns=responses), frame[responses]),
+            "lars {file} --response y,x0",
+        ),
         "graph": Feature(
             lambda n, p: _frame(workloads.graph(n, p, SEED)[0]),
             lambda frame: bisector.graph_path(frame).select(),
             lambda frame: bisector.BisectorGraph().fit(frame),
             "graph {file}",
+        ),
+        "graph, cross-validated": Feature(
+            lambda n, p: _frame(workloads.graph(n, p, SEED)[0]),
+            lambda frame: bisector.graph_path(frame).select("cv"),
+            lambda frame: bisector.BisectorGraph(criterion="cv").fit(frame),
+            "graph {file} --criterion cv",
         ),
         "table": Feature(
             _answers,
@@ -136,8 +191,14 @@ def _features(folder: Path) -> dict[str, Feature]:
             command=f"design --candidates {{file}} --runs 40 --beta {','.join(map(str, guess))}",
             sizes=((200, 10), (10_000, 10), (100_000, 10)),
         ),
+        **{f"design for {k} rules, 40 runs": _rules(k) for k in (6, 13, 17)},
         "geometry": Feature(
             _normal, lambda frame: bisector.geometry.explain(frame.drop(columns="y"), frame["y"]).anova()
+        ),
+        "principal axes": Feature(_normal, bisector.geometry.principal_axes),
+        "canonical correlations": Feature(
+            _normal,
+            lambda frame: bisector.geometry.canonical_correlations(frame.iloc[:, ::2], frame.iloc[:, 1::2]),
         ),
         "load and predict": Feature(
             new_rows,
