@@ -25,7 +25,7 @@ def assert_products(storage, X, columns):
     spreads = rng.uniform(0.5, 2, X.shape[1])
     design = storage.design(means, spreads)
     Z = np.column_stack([np.ones(len(X)), (X - means) / spreads])[:, columns]
-    for width in (1, 3):
+    for width in (1, 3, 7, 14):
         right, left = rng.normal(size=(width, len(columns))).T, rng.normal(size=(width, len(X))).T
         np.testing.assert_allclose(design.times(columns, right, runtime), Z @ right, atol=1e-9)
         np.testing.assert_allclose(design.transposed_times(columns, left, runtime), Z.T @ left, atol=1e-9)

@@ -55,6 +55,10 @@ class Point {
     return std::nullopt;
   }
 
+  // Optional, where it costs about one gradient and its entries change independently: roughly the
+  // information's diagonal.
+  virtual std::optional<Vector> diagonal(const Indices& /*coordinates*/) const { return std::nullopt; }
+
   // Optional, for a link that is not canonical, where Fisher scoring may not converge: the divergence's own
   // Hessian after a move of these coordinates, or a positive stand-in. Only the lower triangle is read.
   virtual std::optional<Matrix> curvature(const Indices& /*moved*/, const Vector& /*move*/) const {

@@ -23,6 +23,7 @@ class Cholesky {
   // Of the independent columns.
   double log_determinant() const;
 
+  const Vector& diagonal() const { return diagonal_; }  // of A
   const Matrix& inverse_factor() const { return inverse_factor_; }
   Matrix solve(const ConstMatrixRef& right) const;
   Matrix inverse() const;

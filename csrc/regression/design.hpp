@@ -3,6 +3,7 @@
 // A design matrix, however it is stored. Its column 0 is all ones.
 
 #include <memory>
+#include <optional>
 
 #include "linalg/types.hpp"
 
@@ -32,6 +33,12 @@ class Design {
   virtual Index cols() const = 0;
   // Column 0, if it is among them, comes first. The design must outlive the result.
   virtual std::unique_ptr<Columns> select(const Indices& columns) const = 0;
+
+  // Optional, where columns fill different rows: roughly the diagonal of X' diag(weights) X.
+  virtual std::optional<Vector> rough_squares(const Indices& /*columns*/,
+                                              const ConstVectorRef& /*weights*/) const {
+    return std::nullopt;
+  }
 
   // Optional, as a pair. In order, the rows in which these columns store nothing, if there may be many.
   virtual Indices blank_rows(const Indices& /*columns*/) const { return {}; }

@@ -20,6 +20,10 @@ class DispersedPoint : public Point {
     return base_->information(coordinates, precision);
   }
 
+  std::optional<Vector> diagonal(const Indices& coordinates) const override {
+    return base_->diagonal(coordinates);
+  }
+
   std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
     return base_->curvature(moved, scale_ * move);
   }

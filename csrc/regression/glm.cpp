@@ -57,6 +57,10 @@ class Glm::Expansion : public Point {
     return design_.select(coordinates)->gram(cache_.col(0), precision);
   }
 
+  std::optional<Vector> diagonal(const Indices& coordinates) const override {
+    return design_.rough_squares(coordinates, cache_.col(0));
+  }
+
   // By differences of each row's slope, which serves every family. Concave rows count as almost flat.
   std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
     if (glm_.family_->is_canonical()) return std::nullopt;

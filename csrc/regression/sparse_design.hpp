@@ -1,20 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <list>
 #include <mutex>
 
 #include "regression/design.hpp"
+#include "regression/sparse_rows.hpp"
 
 namespace bisector {
-
-// Compressed columns, each with its rows in ascending order. The arrays belong to the caller.
-struct SparseMatrix {
-  Index rows, cols;
-  const Index* starts;
-  const std::int32_t* row_of;
-  const double* values;
-};
 
 // Ones, and then the columns (x - centre) / spread of a sparse matrix. Centres are subtracted from results,
 // not from entries, which would cancel in a column that is far from zero. So the columns that are mostly
@@ -27,25 +19,22 @@ class SparseDesign : public Design {
   Index rows() const override { return x_.rows; }
   Index cols() const override { return 1 + x_.cols; }
   std::unique_ptr<Columns> select(const Indices& columns) const override;
+  std::optional<Vector> rough_squares(const Indices& columns, const ConstVectorRef& weights) const override;
   Indices blank_rows(const Indices& columns) const override;
   std::shared_ptr<const Design> part(const Indices& rows, const Indices& columns) const override;
 
  private:
-  struct Selection;
   class SparseColumns;
 
-  std::shared_ptr<Selection> gather(const Indices& columns, Matrix spare) const;
+  std::shared_ptr<const SparseRows> by_row(const Indices& columns) const;
 
   SparseMatrix x_;
   Vector centres_, spreads_;
   std::shared_ptr<const Design> dense_;
   Indices in_dense_;  // per column of this design, its number in the dense one, or -1
   // Gathering costs several products, and a fit asks for the same few selections again and again.
-  mutable std::list<std::shared_ptr<Selection>> recent_;
+  mutable std::list<std::shared_ptr<SparseRows>> recent_;
   mutable std::mutex mutex_;
 };
-
-// Each column's weighted mean and variance, as the two columns of the result.
-Matrix column_moments(const SparseMatrix& x, const ConstVectorRef& weights);
 
 }  // namespace bisector

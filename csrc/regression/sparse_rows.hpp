@@ -1,0 +1,47 @@
+#pragma once
+
+#include "regression/sparse_matrix.hpp"
+
+namespace bisector {
+
+// Some columns of a sparse matrix, scaled but not centred, and stored again by row.
+class SparseRows {
+ public:
+  // `columns` has the matrix's column for each place, or -1 to leave that place empty. The memory of `spare`
+  // is used if it suffices, because fresh memory costs as much as the gathering does.
+  SparseRows(const SparseMatrix& x, const Vector& spreads, Indices columns, Matrix spare);
+
+  const Indices& columns() const { return columns_; }
+  Matrix release() { return std::move(storage_); }
+
+  // As in Columns, but all three add to `out`. The Gram matrix must be 0 before.
+  void add_times(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const;
+  void add_transposed_times(Index first, const ConstMatrixRef& values, MatrixRef out) const;
+  void add_gram(const ConstVectorRef& weights, MatrixRef out) const;
+
+ private:
+  struct Entry {
+    std::int32_t row, place;
+    double value;
+  };
+
+  const Entry* entries(Index row) const {
+    return reinterpret_cast<const Entry*>(storage_.data()) + starts_[row];
+  }
+  template <class Visit>
+  void visit_tile(Index top, Index count, Visit visit) const;
+  template <int kWidth>
+  void add_row_sums(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const;
+  template <class Ends>
+  void scatter(Index first, Index count, const ConstMatrixRef& in, MatrixRef out, Ends ends) const;
+  Matrix gram_by_rows(const ConstVectorRef& weights) const;
+  void add_to_column(Index place, Index& next, Index end_row, const double* weights, double* column) const;
+
+  SparseMatrix x_;
+  Indices columns_, filled_;  // filled: the places that are not empty
+  Vector scales_;             // per place
+  Indices starts_;
+  Matrix storage_;  // of the entries, by row and then by place; a matrix for its huge pages
+};
+
+}  // namespace bisector
