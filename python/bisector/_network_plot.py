@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_NAMED = 60
+MOST_PUSHES = 500
 MOST_BY_DISTANCES = 300  # Kamada and Kawai's layout is the clearer, but too slow beyond this.
 
 
@@ -33,9 +34,14 @@ def plot_network(
 
     pairs, values = np.asarray(edges, np.intp).reshape(-1, 2), np.asarray(weights, float)
     strengths = np.abs(values) / (np.abs(values).max(initial=0) or 1)
-    places = _layout(len(labels), pairs, strengths)
     side = float(np.clip(3 + 0.6 * np.sqrt(len(labels)), 4.5, 9))
     ax = _plotting.axes(ax, (side, side))
+    names, font = [_plotting.plain(label, 18) for label in labels], 9 if len(labels) <= 25 else 7
+    places, boxes = _layout(len(labels), pairs, strengths), _boxes(ax, names, font)
+    if len(labels) <= MOST_NAMED:
+        places, named = _apart(places, boxes), list(range(len(labels)))
+    else:
+        named = _best_connected(places, boxes, np.bincount(pairs.ravel(), minlength=len(labels)))
     scale = min(1.0, 5 / np.sqrt(len(labels)))
     weakest_first = np.argsort(strengths, kind="stable")
     lines = LineCollection(
@@ -47,7 +53,9 @@ def plot_network(
     )
     ax.add_collection(lines)
     ax.scatter(places[:, 0], places[:, 1], s=max(6, 60 * scale**2), color="#333333", linewidths=0, zorder=2)
-    _name_nodes(ax, labels, places, np.bincount(pairs.ravel(), minlength=len(labels)))
+    box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": "#333333", "linewidth": 0.6}
+    for node in named:
+        ax.annotate(names[node], places[node], fontsize=font, ha="center", va="center", bbox=box, zorder=3)
     if legend and len(values):
         _add_legend(ax, values, legend)
     ax.margins(0.1 if len(labels) <= MOST_NAMED else 0.03)
@@ -56,7 +64,7 @@ def plot_network(
 
 
 def _layout(count: int, pairs: Ints, strengths: Floats) -> Floats:
-    """Each connected part gets a square that grows with it, and the squares fill rows, the largest first."""
+    """Within the unit square. Each connected part gets a square that grows with it, and these fill rows."""
     import networkx as nx
 
     graph = nx.empty_graph(count)
@@ -73,7 +81,7 @@ def _layout(count: int, pairs: Ints, strengths: Floats) -> Floats:
             left, top, height = 0.0, top + height, 0.0
         places[part] = (side - 1) * _part_layout(graph.subgraph(part), part) + [left, top]
         left, height = left + side, max(height, side)
-    return places * [1, -1]
+    return [0, 1] + [1, -1] * places / np.maximum(places.max(axis=0), 1e-9)
 
 
 def _part_layout(graph: nx.Graph, nodes: list[int]) -> Floats:
@@ -92,18 +100,37 @@ def _part_layout(graph: nx.Graph, nodes: list[int]) -> Floats:
     return share * ranks + (1 - share) * (places - places.min(axis=0)) / np.ptp(places, axis=0).max()
 
 
-def _name_nodes(ax: Axes, labels: Sequence[Any], places: Floats, degrees: Ints) -> None:
-    every = len(labels) <= MOST_NAMED
-    box = {"boxstyle": "round,pad=0.25", "facecolor": "white", "edgecolor": "#333333", "linewidth": 0.6}
-    scaled = places / (np.ptp(places, axis=0) + 1e-9)
+def _boxes(ax: Axes, names: Sequence[str], font: int) -> Floats:
+    """About the width and the height of each name, as shares of the drawing."""
+    points = font * np.array([[0.62 * len(name) + 1, 2.0] for name in names])
+    return points / (72 * ax.bbox.size / ax.figure.dpi)
+
+
+def _apart(places: Floats, boxes: Floats) -> Floats:
+    """Moves nodes within the unit square until their names no longer overlap."""
+    clearances, order = (boxes[:, None] + boxes) / 2, np.arange(len(places))
+    nudge = 1e-9 * np.subtract.outer(order, order)[..., None]  # parts nodes that are exactly level
+    for _ in range(MOST_PUSHES):
+        offsets = places[:, None] - places + nudge
+        overlaps = clearances - np.abs(offsets)
+        touching = (overlaps > 0).all(axis=2) & ~np.eye(len(places), dtype=bool)
+        if not touching.any():
+            break
+        # Pushing both ways at once lets a crowded column of names spread sideways.
+        depths = (overlaps / clearances).min(axis=2) + 0.05
+        pushes = (touching * depths)[..., None] * np.sign(offsets) * clearances[..., 1:]
+        places = (places + 0.4 * pushes.sum(axis=1)).clip(0, 1)
+    return places
+
+
+def _best_connected(places: Floats, boxes: Floats, degrees: Ints) -> list[int]:
+    """Those whose names leave room for each other."""
     named: list[int] = []
-    for node in np.argsort(-degrees, kind="stable"):
-        crowded = (np.abs(scaled[named] - scaled[node]) < [0.08, 0.04]).all(axis=1).any()
-        if every or (len(named) < MOST_NAMED / 2 and degrees[node] > 0 and not crowded):
+    for node in np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]:
+        crowded = (2 * np.abs(places[named] - places[node]) < boxes[named] + boxes[node]).all(axis=1).any()
+        if len(named) < MOST_NAMED / 2 and not crowded:
             named.append(node)
-    for node in named:
-        text, size = _plotting.plain(labels[node], 18), 9 if len(labels) <= 25 else 7
-        ax.annotate(text, places[node], fontsize=size, ha="center", va="center", bbox=box, zorder=3)
+    return named
 
 
 def _add_legend(ax: Axes, values: Floats, title: str) -> None:

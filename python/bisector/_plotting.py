@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ POSITIVE, NEGATIVE = PALETTE[:2]
 MUTED = "#B5B5B5"
 DIVERGING = "RdBu"  # negative is red and positive is blue, as above
 MOST_LABELS = 15
+RADIUS_LABEL = "radius left to the smallest model"
 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
@@ -33,7 +35,16 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
 def plain(label: Any, longest: int = 32) -> str:
     """A user's label, shortened, and never read as mathematics."""
     text = " ".join(str(label).split())
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    if len(text) > longest:  # Each name in an edge or an interaction gets a share of the room.
+        parts = re.split("( -- |:)", text)
+        share = max(9, (longest - len("".join(parts[1::2]))) // len(parts[::2]))
+        text = _shortened("".join(_shortened(part, share) for part in parts), longest)
+    return text.replace("$", r"\$")
+
+
+def _shortened(text: str, longest: int) -> str:
+    """The middle goes, since related names tend to differ at one end."""
+    return text if len(text) <= longest else f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
 
 
 def plot_paths(
@@ -56,8 +67,9 @@ def plot_paths(
     lines = [np.column_stack([x[rows], values[rows, column]]) for column in rest]
     ax.add_collection(LineCollection(lines, colors=MUTED, linewidths=0.6, rasterized=len(rest) > 200))
     colours = [PALETTE[i % len(PALETTE)] for i in range(len(named))]
+    style = "-" if np.ptp(x) else "o"  # A path without length would not show as a line.
     for column, colour in zip(named, colours, strict=True):
-        ax.plot(x, values[:, column], color=colour, linewidth=1.4, label=plain(labels[column]))
+        ax.plot(x, values[:, column], style, color=colour, linewidth=1.4, label=plain(labels[column]))
     ax.axhline(0, color="black", linewidth=0.6)
     ax.margins(x=0)
     ax.autoscale_view()

@@ -75,7 +75,8 @@ class Criterion:
             ax.set_xlim(left=0)
             ax.xaxis.set_major_formatter("{x:g}")
         else:
-            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        ax.ticklabel_format(axis="y", useOffset=False, scilimits=(-4, 9))
         ylabel = {"evidence": "-2 log posterior probability", "size": "deviance"}.get(self.name, self.title)
         ax.set(xlabel="terms in the model", ylabel=ylabel)
         ax.legend(frameon=False)

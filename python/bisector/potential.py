@@ -295,13 +295,16 @@ class PotentialPath(BisectorPath):
     def plot(self, ax: Axes | None = None) -> Axes:
         """The candidates along the path, in standard errors of the full model, which is at the right."""
         shown = self._trace.stages[0].layout.coordinates
+        shown = shown[
+            np.argsort(-(self.theta[:, shown] != 0).sum(axis=0), kind="stable")
+        ]  # last to leave first
         errors = np.sqrt(np.linalg.inv(self._problem.evaluate(self.theta[0])[2]).diagonal())
         return _plotting.plot_paths(
             self._remaining_radius(),
             (self.theta / errors)[:, shown],
             [str(self.names[place]) for place in shown],
             range(len(shown)),
-            "radius left to the smallest model",
+            _plotting.RADIUS_LABEL,
             "estimate, in full-model standard errors",
             ax,
         )

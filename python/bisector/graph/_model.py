@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_EDGES_SHOWN = 30
-MOST_TICKS = 60
+MOST_TICKS = 50
 
 
 @saved("graph model")
@@ -175,7 +175,8 @@ class GraphModel(Savable):
         values = np.ma.masked_array(self.partial_correlations, ~self.adjacency)
         image = ax.imshow(values, cmap=_plotting.DIVERGING, vmin=-limit, vmax=limit, interpolation="nearest")
         ax.figure.colorbar(image, ax=ax, label="partial correlation", shrink=0.8)
-        ticks = range(0, len(self.labels), math.ceil(len(self.labels) / MOST_TICKS))
+        count = len(self.labels)
+        ticks = range(0, count, 1 if count <= MOST_TICKS else math.ceil(2 * count / MOST_TICKS))
         names, size = [_plotting.plain(self.labels[i], 18) for i in ticks], min(9, 330 / len(ticks))
         ax.set_xticks(ticks, names, rotation=90, fontsize=size)
         ax.set_yticks(ticks, names, fontsize=size)

@@ -206,7 +206,7 @@ class GraphPath(BisectorPath):
         names = [self._term_name(edge) for edge in _named(self._walk.candidates, self.labels)]
         x, ranking = self._remaining_radius()[steps], stage.order[::-1].tolist()
         return _plotting.plot_paths(
-            x, values, names, ranking, "remaining radius", "-precision, standardised", ax
+            x, values, names, ranking, _plotting.RADIUS_LABEL, "minus the standardised precision", ax
         )
 
     def _title(self) -> str:

@@ -252,6 +252,8 @@ class GlmModel(Savable):
             _plotting.ratio_axis(ax)
         ax.set_yticks(places, [_plotting.plain(names[row]) for row in shown], fontsize=9)
         ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
+        if not len(shown):
+            ax.text(0, 0, "The model has no terms.", ha="center", backgroundcolor="white")
         some = f"; {len(shown)} of {len(rows)} shown" * (len(shown) < len(rows))
         what = self.family.ratio_name if as_ratios else "coefficient"
         ax.set_xlabel(f"{what}, with a {100 * level:g}% interval that ignores the selection{some}")

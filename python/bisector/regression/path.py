@@ -330,7 +330,7 @@ class GlmPath(BisectorPath):
             values,
             names,
             range(len(names)),
-            "radius left to the smallest model",
+            _plotting.RADIUS_LABEL,
             ylabel,
             ax,
         )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector._paths import BisectorPath
-from bisector._plotting import plot_paths
+from bisector._plotting import RADIUS_LABEL, plot_paths
 from bisector._runtime import Progress, Runtime, running
 from bisector._selection import Criterion, given_size
 from bisector._validation import Floats, check_amount, check_choice, check_step, check_tol
@@ -241,7 +241,7 @@ class TablePath(BisectorPath):
             values,
             labels,
             range(self.n_steps)[::-1],
-            "radius left to the smallest model",
+            RADIUS_LABEL,
             ylabel,
             ax,
         )
