@@ -70,7 +70,7 @@ def gram_path(
     frame = as_frame(xtx)
     names = None if frame is None else list(frame.columns)
     size = len(np.atleast_1d(xtx))
-    cross, products = _sums("xty", xty, (size,), names), _sums("xtx", xtx, (size, size))
+    cross, products = _sums("xty", xty, (size,), names), _sums("xtx", xtx, (size, size), names)
     moments = np.block([[products, cross[:, None]], [cross, _sums("yty", yty, ())]]) / n_samples
     means = (
         None
@@ -96,7 +96,7 @@ def _sums(name: str, values: Any, shape: tuple[int, ...], names: list[Any] | Non
     array = as_floats(name, values)
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
-    check_finite(name, np.atleast_1d(array))
+    check_finite(name, np.atleast_1d(array), names)
     return array
 
 
