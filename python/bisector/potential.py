@@ -27,6 +27,7 @@ from bisector._validation import (
 )
 from bisector.families.base import check_positive
 from bisector.regression.dataset import kept_terms
+from bisector.regression.likelihood import rank_revealing_factor
 from bisector.regression.model import CAUTION
 from bisector.regression.terms import Terms
 
@@ -86,7 +87,7 @@ def potential_path(
     check_finite("statistic", problem.statistic)
     check_finite("start", theta)
     check_positive("n_samples", n_samples)
-    problem.check_derivatives(theta)
+    problem.check_derivatives(theta, labels)
     singles = Terms(labels, [str(label) for label in labels], np.arange(len(labels)))
     terms = singles if groups is None else singles.grouped(groups)
     kept = kept_terms(keep, singles, terms)
@@ -98,18 +99,22 @@ def potential_path(
                 problem.model(), theta, [layout], check_tol(tol), runtime, kept_at_every_step=True
             )
         except NoMaximumError as error:
-            speeds = np.abs(error.direction)
-            escaping = [labels[place] for place in np.flatnonzero(speeds > 1e-2 * speeds.max())]
-            cause = (
-                f"it keeps rising along {listed(escaping)}"
-                if escaping
-                else "the Hessian is not positive definite"
-            )
+            cause = _cause(error.direction, problem.evaluate(theta)[2], labels, runtime)
             raise ValueError(
                 f"the likelihood has no single maximum: {cause}; add a ridge to the potential"
             ) from None
     order = [terms.labels[term] for term in candidates[trace.order]]
     return PotentialPath(order, [], [], float(tol), trace, labels, n_samples, terms, problem)
+
+
+def _cause(direction: Floats, hessian: Floats, labels: list[Any], runtime: Runtime) -> str:
+    """Why there is no maximum, from the direction that the fit ran off in and the Hessian at its start."""
+    speeds = np.abs(direction)
+    if escaping := [labels[place] for place in np.flatnonzero(speeds > 1e-2 * speeds.max())]:
+        return f"it keeps rising along {listed(escaping)}"
+    redundant = [labels[place] for place in rank_revealing_factor(hessian, runtime).dependent]
+    where = f" at {listed(redundant)}, given the earlier coordinates" * bool(redundant)
+    return f"the Hessian is not positive definite{where}"
 
 
 @dataclass(frozen=True)
@@ -140,14 +145,15 @@ class _Problem:
     def misfit(self, theta: Floats) -> float:
         return 2 * (self.evaluate(theta)[0] - float(self.statistic @ theta))
 
-    def check_derivatives(self, theta: Floats) -> None:
+    def check_derivatives(self, theta: Floats, labels: list[Any]) -> None:
         """By differences along one direction. A wrong Hessian would silently give a wrong path."""
         value, gradient, hessian = self.evaluate(theta)
         if value == np.inf:
             raise ValueError("the potential and its derivatives must be finite at start")
-        if not (hessian.diagonal() > 0).all():
+        if flat := [labels[place] for place in np.flatnonzero(hessian.diagonal() <= 0)]:
             raise ValueError(
-                "the potential must be strictly convex, but its Hessian's diagonal is not positive"
+                "the potential must be strictly convex, but its Hessian's diagonal is not positive "
+                f"at {listed(flat)}"
             )
         units = 1 / np.sqrt(hessian.diagonal())
         direction = units * np.random.default_rng(0).uniform(0.5, 1, len(theta)) / np.sqrt(len(theta))
