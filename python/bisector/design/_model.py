@@ -88,6 +88,9 @@ def whiten(regressors: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> n
 
 
 def point_matrix(points: Any) -> np.ndarray:
+    if hasattr(points, "columns"):
+        for name, column in points.select_dtypes(exclude=["number", "bool"]).items():
+            as_floats(f"column {name!r}", column)  # so that an error names the column
     matrix = as_matrix("the table of points", points)
     check_finite("a point", matrix, getattr(points, "columns", None))
     return matrix
