@@ -70,7 +70,7 @@ def test_report_is_self_contained_and_labels_stay_text(command, tmp_path):
     page.handle_data = texts.append
     page.feed((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not {"script", "link"} & set(tags)
-    assert tags["img"]["srcset"].startswith("data:image/png;base64,iVBOR")
+    assert tags["img"]["src"].startswith("data:image/svg+xml;base64,")
     assert tags["img"]["alt"] == MARKUP
     assert texts.count(MARKUP) == 5
 
@@ -109,6 +109,7 @@ def test_a_wrong_option_is_one_line(command, capsys):
 def test_outputs_are_checked_before_the_work(command, tmp_path):
     assert "would overwrite" in command(pytest.fail, "--report", "./data.csv")[2]
     assert "no folder" in command(pytest.fail, "--report", tmp_path / "absent" / "report.html")[2]
+    assert "is a folder" in command(pytest.fail, "--report", tmp_path)[2]
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -34,7 +34,7 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7.0, 4.5)) -> Axes:
 
 def plain(label: Any, longest: int = 32) -> str:
     """A user's label, shortened, and never read as mathematics."""
-    text = " ".join(str(label).split())
+    text = " ".join(re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", str(label)).split())  # SVG cannot hold these
     if len(text) > longest:  # Each name in an edge or an interaction gets a share of the room.
         parts = re.split("( -- |:)", text)
         share = max(9, (longest - len("".join(parts[1::2]))) // len(parts[::2]))
@@ -65,7 +65,9 @@ def plot_paths(
     rows = np.unique(np.searchsorted(np.sort(x), np.linspace(x.min(), x.max(), 400)).clip(0, len(x) - 1))
     rows = np.argsort(x, kind="stable")[rows] if len(x) > 400 else np.arange(len(x))
     lines = [np.column_stack([x[rows], values[rows, column]]) for column in rest]
-    ax.add_collection(LineCollection(lines, colors=MUTED, linewidths=0.6, rasterized=len(rest) > 200))
+    ax.add_collection(
+        LineCollection(lines, colors=MUTED, linewidths=0.6, rasterized=len(rest) * len(rows) > 5000)
+    )
     colours = [PALETTE[i % len(PALETTE)] for i in range(len(named))]
     style = "-" if np.ptp(x) else "o"  # A path without length would not show as a line.
     for column, colour in zip(named, colours, strict=True):

@@ -35,6 +35,8 @@ def check_destinations(arguments: argparse.Namespace) -> None:
             continue
         if not files[name].parent.is_dir():
             raise ValueError(f"--{name}: there is no folder {files[name].parent}")
+        if files[name].is_dir():
+            raise ValueError(f"--{name}: {files[name]} is a folder; name a file in it")
         if list(files.values()).count(files[name]) > 1:
             raise ValueError(f"--{name} would overwrite {files[name]}, which this command also uses")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import warnings
 from collections.abc import Callable, Iterator
 from html import escape
 from pathlib import Path
@@ -14,6 +15,7 @@ from bisector._files import write_atomically
 from bisector.cli.output import shown, shown_columns
 from bisector.cli.result import Result, Section
 
+_ROWS_IN_VIEW = 18
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -22,13 +24,14 @@ _HEAD = """<!doctype html>
       content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
+p, dd { overflow-wrap: anywhere }
 h2 { border-bottom: 1px solid #d0d7de; margin-top: 2.5rem }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 0.1rem 1.5rem }
-dt, figcaption { color: #59636e }
-dd { margin: 0; overflow-wrap: anywhere }
+dt, figcaption, .rows { color: #59636e }
+dd { margin: 0 }
 figure { margin: 1.5rem 0 }
 img { max-width: 100% }
-.table { max-height: 36rem; overflow: auto }
+.table { max-height: 36rem; width: fit-content; max-width: 100%; overflow: auto }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
 th, td { padding: 0.2rem 0.75rem; text-align: left; border-bottom: 1px solid #eaeef2 }
 th { position: sticky; top: 0; background: #f6f8fa }
@@ -64,17 +67,23 @@ def _table(table: pd.DataFrame) -> str:
             [f"<th{style}>{escape(heading)}</th>", *(f"<td{style}>{escape(c)}</td>" for c in cells)]
         )
     rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
-    return f'<div class="table"><table>\n{rows}\n</table></div>'
+    # Many browsers hide the scroll bar, and a long table would then seem to end where its box does.
+    count = f'<p class="rows">{len(table):,} rows</p>' * (len(table) > _ROWS_IN_VIEW)
+    return f'{count}<div class="table"><table>\n{rows}\n</table></div>'
 
 
 def _figure(caption: str, draw: Callable[[], object]) -> str:
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")  # Opens no window, and needs no display.
-    draw()
     image = io.BytesIO()
-    plt.gcf().savefig(image, format="png", dpi=192, bbox_inches="tight")
+    # Text is left for the browser to set, since Matplotlib's font lacks many scripts. The salt and the
+    # missing date make the same data give the same page.
+    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bisector"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        draw()
+        plt.gcf().savefig(image, format="svg", dpi=192, bbox_inches="tight", metadata={"Date": None})
     plt.close()
-    source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-    picture = f'<img srcset="{source} 2x" alt="{escape(caption)}">'
-    return f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>"
+    source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
+    picture = f'<img src="{source}" alt="{escape(caption)}">'
+    return f"<figure><figcaption>{escape(caption)}</figcaption>{picture}</figure>"
