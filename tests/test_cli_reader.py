@@ -54,6 +54,12 @@ def test_ordinary_forms_give_the_same_frame(read, form):
     assert frame.dtypes.astype(str).tolist() == ["float64", "int64", "category"]
 
 
+def test_a_single_column_may_have_decimal_commas(read):
+    assert read("dose\n0\n0,25\n1,5\n").to_dict("list") == {"dose": [0, 0.25, 1.5]}
+    with pytest.raises(ValueError, match=r"'1,250'.*--decimal"):
+        read("dose\n1,250\n2,500\n")
+
+
 def test_compression_and_encodings(read):
     assert read(gzip.compress(PLAIN.encode()), name="data.csv.gz").to_dict("list") == EXPECTED
     assert read(PLAIN.encode("utf-16"), "--encoding", "utf-16").to_dict("list") == EXPECTED
@@ -88,6 +94,7 @@ def test_spellings_of_one_label(read, capsys):
 def test_options_settle_what_is_unclear(read):
     assert read(MEASURED + "?,-99\n", "--na", "?", "--na=-99").iloc[-1].isna().all()
     assert read("a;b\n1,234;1\n", "--decimal", ",")["a"][0] == 1.234
+    assert read("a;b\n1.234;1\n", "--decimal", ".")["a"][0] == read("a;b\n1.234;0.5\n")["a"][0] == 1.234
     assert list(read("a,b\n10,1\n9,1\n", "--factor", "a")["a"].cat.categories) == ["9", "10"]
     assert list(read("1,2\n3,4\n", "--skip", "0")) == ["1", "2"]
     assert read("one,two,three\n" + PLAIN, "--skip", "1").to_dict("list") == EXPECTED
@@ -107,6 +114,7 @@ def test_options_settle_what_is_unclear(read):
         ("a,b\n1,2,3\n4,5,6\n", "2 fields, but the row '1,2,3' has 3"),
         (MEASURED + "oops,1\n", "'x' looks numeric, but data row 21 has 'oops'"),
         ("a;b\n1,234;1\n", "'1,234'.*--decimal"),
+        ("a;b\n1.234;950\n", "'1.234'.*--decimal"),
         ("a;b\n1,5;1.234\n", "'1.234'"),
         (PLAIN.replace("south", '"south'), "quote before 'south"),
         ("site,n\na,1\nb,2\nTotal,3\n", "last row starts with 'Total'"),

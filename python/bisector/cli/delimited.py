@@ -59,6 +59,8 @@ def _first_lines(file: Path, encoding: str, skip: int) -> list[str]:
 def _layout(lines: list[str], skip: int | None) -> Layout:
     dialect = clevercsv.Sniffer().sniff("".join(lines), delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","
+    if _is_one_column(lines):
+        delimiter = ";"
     reader = csv.reader(lines, delimiter=delimiter)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     filled = [sum(map(bool, row)) for row, _ in rows]
@@ -71,14 +73,25 @@ def _layout(lines: list[str], skip: int | None) -> Layout:
         raise ValueError(
             f"line {above + 1} holds no column names; add a header, or give --skip {above} if it is one"
         )
-    cells = (cell for row, _ in rows[header + 1 :] for cell in row)
-    decimal = "," if any(map(_has_decimal_comma, cells)) else "."
+    decimal = _decimal_mark([cell for row, _ in rows[header + 1 :] for cell in row], delimiter)
     return Layout(delimiter, names, above, (skip or 0) + end, decimal)
 
 
-def _has_decimal_comma(cell: str) -> bool:
-    """1,234 proves nothing: its comma may mark thousands."""
-    return bool(re.fullmatch(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?", cell))
+def _is_one_column(lines: list[str]) -> bool:
+    """One name above numbers. With no delimiter in the file, a decimal comma would pass for one."""
+    name, *cells = filter(None, map(str.strip, lines))
+    return not re.search(r"[,;\t|]", name) and all(re.fullmatch(r"[-+]?\d+(,\d+)?", cell) for cell in cells)
+
+
+def _decimal_mark(cells: list[str], delimiter: str) -> str:
+    """1,234 proves nothing, since its comma may mark thousands. Among semicolons, nor does 1.234.
+
+    In doubt it gives the other mark, so that such a number is refused.
+    """
+    numbers = [cell for cell in cells if re.fullmatch(r"[-+]?(\d+,|\d*\.)\d+([eE][-+]?\d+)?", cell)]
+    proofs = "".join(cell for cell in numbers if not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell))
+    doubtful_point = delimiter == ";" and "." in "".join(numbers) and "." not in proofs
+    return "," if "," in proofs or doubtful_point else "."
 
 
 def _cells(file: Path, encoding: str, layout: Layout) -> pa.Table:
