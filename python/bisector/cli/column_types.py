@@ -49,6 +49,18 @@ def from_typed(name: str, cells: pa.ChunkedArray, missing: Sequence[str], factor
     return (cells.cast(pa.float64()) if pa.types.is_decimal(kind) else cells).to_numpy()
 
 
+def as_copy(cells: pa.ChunkedArray, decimal: str, missing: Sequence[str]) -> Column:
+    """Text, unless it is numbers and stays as distinct. An identifier must not be rounded or refused."""
+    labels = as_labels(cells, missing)
+    try:
+        values = from_text("", cells, decimal, missing)
+    except ValueError:
+        return labels
+    if isinstance(values, pd.Categorical) or (np.abs(values) >= 2**53).any():
+        return labels
+    return values if len(pd.unique(values)) == len(labels.unique()) else labels
+
+
 def as_labels(cells: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:
     """Levels are in order of value if they are all numbers, and otherwise in alphabetical order."""
     typed = cells.dictionary_encode().to_pandas().array

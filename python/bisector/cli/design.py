@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from bisector.cli.names import numbers
+import pandas as pd
+
+from bisector.cli.names import listed, numbers
 from bisector.cli.output import as_csv, write_csv
-from bisector.cli.reader import add_reading_arguments, read_data, refuse_missing
+from bisector.cli.reader import add_reading_arguments, read_data, refuse_labels, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.cli.terminal import tell
 from bisector.design import Design, RaschModel, d_optimal, rasch_poisson
@@ -48,12 +50,22 @@ def run(arguments: argparse.Namespace) -> Result:
     facts = {"Parameters": design.n_parameters, "Runs": arguments.runs, "Efficiency bound": bound}
     sections = [Section("Design", facts)]
     if arguments.json or arguments.report:
-        sections.append(Section("Run sheet", table=sheet))
+        problem = Section("Problem", {"Family": arguments.family}, table=_guess(design, arguments))
+        sections = [problem, *sections, Section("Run sheet", table=sheet)]
     if arguments.output:
         write_csv(sheet, arguments.output)
         return Result("D-optimal design", sections)
     tell(f"{arguments.runs:,} runs for {design.n_parameters:,} parameters; efficiency bound {bound:.6g}")
     return Result("D-optimal design", sections, as_csv(sheet))
+
+
+def _guess(design: Design, arguments: argparse.Namespace) -> pd.DataFrame:
+    """A design is optimal only for these coefficients, so its record must state them."""
+    if isinstance(design.model, RaschModel):
+        terms, values = [":".join(term) for term in design.model.terms[1:]], design.model.beta
+    else:
+        terms, values = list(design.points), arguments.beta
+    return pd.DataFrame({"coefficient": ["(intercept)", *terms], "guess": values})
 
 
 def _on_rules(arguments: argparse.Namespace) -> Design:
@@ -79,7 +91,10 @@ def _on_candidates(arguments: argparse.Namespace) -> Design:
     if arguments.order is not None:
         raise ValueError("--order is for --rules; with --candidates, give each interaction its own column")
     candidates = read_data(arguments)
+    refuse_labels(candidates, "code a factor as columns of 0 and 1, or leave it out with --ignore")
     refuse_missing(candidates, remedy="fill it in, or remove the row")
+    slopes = [f"{name} {value:g}" for name, value in zip(candidates, arguments.beta[1:], strict=False)]
+    tell(f"Took --beta as the intercept, then in the file's order: {listed(slopes)}.")
     return d_optimal(
         candidates,
         arguments.beta,

@@ -13,7 +13,13 @@ import bisector
 from bisector._selection import CLASSICAL
 from bisector.cli.names import match_column, match_columns
 from bisector.cli.output import add_save_argument
-from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
+from bisector.cli.reader import (
+    add_data_arguments,
+    read_data,
+    refuse_identifiers,
+    refuse_labels,
+    refuse_missing,
+)
 from bisector.cli.result import Result, Section
 from bisector.regression.model import CAUTION
 
@@ -66,6 +72,8 @@ def run(arguments: argparse.Namespace) -> Result:
     )
     names = {role: match_column(name, frame, f"--{role}") for role, name in roles.items() if name is not None}
     responses = match_columns(arguments.response, frame, "--response")
+    if isinstance(family, bisector.families.Gaussian):
+        refuse_labels(frame[responses], "for classes, give --family binomial or --family multinomial")
     path = bisector.glm_path(
         **_problem(frame, responses, names, arguments),
         family=family,

@@ -10,7 +10,7 @@ import pandas as pd
 from bisector._runtime import Runtime, running
 from bisector.cli.names import match_column
 from bisector.cli.output import add_save_argument, write_csv
-from bisector.cli.reader import add_data_arguments, read_data, refuse_missing
+from bisector.cli.reader import add_data_arguments, read_data, refuse_labels, refuse_missing
 from bisector.cli.result import Result, Section
 from bisector.graph import GraphModel, GraphPath
 from bisector.graph._choose import CRITERIA, ORDER_TOL
@@ -45,8 +45,7 @@ def run(arguments: argparse.Namespace) -> Result:
     if arguments.n_samples is not None and (arguments.stability is not None or arguments.criterion == "cv"):
         raise ValueError("--stability and --criterion cv need the rows of the data, not a covariance matrix")
     frame = read_data(arguments, needed=[name for edge in arguments.keep + arguments.forbid for name in edge])
-    if labels := list(frame.select_dtypes("category")):
-        raise ValueError(f"column {labels[0]!r} holds labels, not numbers; leave it out with --ignore")
+    refuse_labels(frame, "correct it, or leave the column out with --ignore")
     if not arguments.drop_missing:
         refuse_missing(frame)
     with running(arguments.threads, arguments.progress) as runtime:
@@ -66,9 +65,9 @@ def run(arguments: argparse.Namespace) -> Result:
         "Log-likelihood": model.log_likelihood,
     }
     figures = {
+        "The criterion along the path": model.criterion.plot,
         "The network": model.plot,
         "The partial correlations": model.plot_heatmap,
-        "The criterion along the path": model.criterion.plot,
     }
     sections = [
         Section("Problem", {"Variables": len(path.labels), "Rows used": int(path.n_samples)}, path.notes),

@@ -12,7 +12,13 @@ import bisector
 from bisector.cli.glm import selected_section
 from bisector.cli.names import match_column, match_columns
 from bisector.cli.output import add_save_argument
-from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
+from bisector.cli.reader import (
+    add_data_arguments,
+    read_data,
+    refuse_identifiers,
+    refuse_labels,
+    refuse_missing,
+)
 from bisector.cli.result import Result, Section
 from bisector.forward._choose import CRITERIA
 from bisector.forward._path import METHODS
@@ -49,6 +55,7 @@ def run(arguments: argparse.Namespace) -> Result:
     responses = match_columns(arguments.response, frame, "--response")
     weights = [] if arguments.weights is None else [match_column(arguments.weights, frame, "--weights")]
     X = frame.drop(columns=responses + weights)
+    refuse_labels(frame[responses], "for classes, use bisector glm")
     refuse_identifiers(X)
     if not arguments.drop_missing:
         refuse_missing(frame)

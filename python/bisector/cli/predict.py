@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ import pandas as pd
 
 import bisector
 from bisector.cli.glm import add_offset_arguments, offset_column
-from bisector.cli.names import match_column, match_columns, numbers
+from bisector.cli.names import listed, match_column, match_columns, numbers
 from bisector.cli.output import as_csv, write_csv
-from bisector.cli.reader import add_data_arguments, read_data, refuse_missing
+from bisector.cli.reader import add_data_arguments, read_data, refuse_cells, refuse_labels, refuse_missing
 from bisector.cli.result import Result, Section
+
+_FLAGS = {"false": 0, "true": 1}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,19 +80,34 @@ def _read(levels: dict[Any, list | None], arguments: argparse.Namespace) -> tupl
     """The columns read, and the model's own among them. `levels` has None for a numeric column."""
     names = [str(name) for name in levels]
     factors = [str(name) for name in levels if levels[name] is not None]
-    frame = read_data(arguments, [*names, arguments.offset, arguments.exposure], factors, only_needed=True)
+    needed = [*names, arguments.offset, arguments.exposure]
+    frame = read_data(arguments, needed, factors, copy_columns=True)
     found = {name: match_column(str(name), frame, "the model") for name in levels}
     refuse_missing(frame[list(found.values())], remedy="fill it in, or remove the row")
     return frame, pd.DataFrame({name: _as_fitted(frame[found[name]], levels[name]) for name in levels})
 
 
 def _as_fitted(column: pd.Series, levels: list | None) -> pd.Series:
-    """A model fitted in Python may have levels that are not text, such as 3 or True."""
-    if levels is None:
+    """A model may have levels that are not text, such as 3 or True, and takes a flag as a number."""
+    if levels is None and (
+        column.dtype != "category" or not set(map(_spelling, column.unique())) <= {*_FLAGS}
+    ):
+        refuse_labels(column.to_frame(), "the model was fitted on numbers there")
         return column
-    by_text = {str(level).removesuffix(".0"): level for level in levels if isinstance(level, float)}
-    by_text |= {str(level): level for level in levels}
-    return column.cat.rename_categories(lambda label: by_text.get(label, label))
+    if levels is None:
+        return column.map(lambda label: _FLAGS[_spelling(label)]).astype(float)
+    alike = {_spelling(level): level for level in levels}
+    exact = {str(level): level for level in levels}
+    found = {label: exact.get(str(label), alike.get(_spelling(label))) for label in column.cat.categories}
+    unseen = column.isin([label for label, level in found.items() if level is None])
+    refuse_cells(column, unseen, f"a level that the fit never saw; it saw {listed(list(exact))}")
+    return column.map(found).astype("category")
+
+
+def _spelling(label: Any) -> str:
+    """Programs differ in writing a flag as TRUE, True or true, and a whole number as 6 or 6.0."""
+    text = str(label)
+    return text.lower() if text.lower() in _FLAGS else re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 def _named(values: np.ndarray, model: bisector.GlmModel, kind: str) -> pd.DataFrame:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bisector._runtime import Runtime
-from bisector.cli.column_types import Column, as_labels, from_text, from_typed
+from bisector.cli.column_types import Column, as_copy, as_labels, from_text, from_typed
 from bisector.cli.names import listed, match_columns
 from bisector.cli.terminal import tell
 
@@ -50,18 +50,21 @@ def read_data(
     arguments: argparse.Namespace,
     needed: Sequence[str | None] = (),
     factors: Sequence[str] = (),
-    only_needed: bool = False,
+    copy_columns: bool = False,
 ) -> pd.DataFrame:
     """Read the file, and say on stderr what it held. Missing values are NaN.
 
     `needed` has the names given to the command's own options, which `--columns` then need not repeat.
     `factors` has columns that are labels whatever they hold, such as the factors of a saved model.
-    With `only_needed`, a column is read only if `needed` or `--columns` names it.
+    With `copy_columns`, only the needed columns are used, and `--columns` names others that are only copied.
     """
     threads = Runtime.quiet(arguments.threads).threads
     pa.set_cpu_count(threads)
     table, decimal = _read_table(arguments)
-    names = _chosen(table.column_names, arguments, needed, only_needed)
+    used = table.column_names
+    if arguments.columns or copy_columns:
+        used = match_columns(filter(None, needed), used, arguments.file.name)
+    names = _chosen(table.column_names, used, arguments)
     labels = set(match_columns([*factors, *(arguments.factor or [])], table.column_names, "--factor"))
 
     def convert(name: str) -> Column:
@@ -69,6 +72,8 @@ def read_data(
             return from_typed(name, table[name], arguments.na, name in labels)
         if name in labels:
             return as_labels(table[name], arguments.na)
+        if copy_columns and name not in used:
+            return as_copy(table[name], decimal, arguments.na)
         return from_text(name, table[name], decimal, arguments.na)
 
     with ThreadPoolExecutor(threads) as pool:
@@ -85,6 +90,19 @@ def refuse_identifiers(frame: pd.DataFrame) -> None:
                 f"column {name!r} has {levels:,} different labels in {len(frame):,} rows, such as "
                 f"{column.cat.categories[0]!r}, so it cannot be a factor; leave it out with --ignore"
             )
+
+
+def refuse_labels(frame: pd.DataFrame, remedy: str) -> None:
+    for _, column in frame.select_dtypes("category").items():
+        labels = column.cat.categories
+        words = column.isin(labels[pd.to_numeric(labels, errors="coerce").isna()])
+        refuse_cells(column, words, f"which is not a number; {remedy}")
+
+
+def refuse_cells(column: pd.Series, wrong: pd.Series, reason: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"column {column.name!r} has {column.iloc[row]!r} in data row {row + 1}, {reason}")
 
 
 def refuse_missing(
@@ -170,13 +188,8 @@ def _named(table: pa.Table) -> pa.Table:
     return table.select(list(kept)).rename_columns(list(kept.values()))
 
 
-def _chosen(
-    names: list[str], arguments: argparse.Namespace, needed: Sequence[str | None], only_needed: bool
-) -> list[str]:
-    chosen = set(names)
-    if arguments.columns or only_needed:
-        chosen = set(match_columns(arguments.columns, names, "--columns"))
-        chosen |= set(match_columns(filter(None, needed), names, arguments.file.name))
+def _chosen(names: list[str], used: list[str], arguments: argparse.Namespace) -> list[str]:
+    chosen = {*used, *match_columns(arguments.columns, names, "--columns")}
     chosen -= set(match_columns(arguments.ignore, names, "--ignore"))
     if not chosen:
         raise ValueError("no columns are left to use")
