@@ -81,7 +81,7 @@ def _layout(count: int, pairs: Ints, strengths: Floats) -> Floats:
             left, top, height = 0.0, top + height, 0.0
         places[part] = (side - 1) * _part_layout(graph.subgraph(part), part) + [left, top]
         left, height = left + side, max(height, side)
-    return [0, 1] + [1, -1] * places / np.maximum(places.max(axis=0), 1e-9)
+    return np.abs(places / np.maximum(places.max(axis=0), 1e-9) - [0, 1])  # rows run downwards
 
 
 def _part_layout(graph: nx.Graph, nodes: list[int]) -> Floats:
@@ -103,7 +103,7 @@ def _part_layout(graph: nx.Graph, nodes: list[int]) -> Floats:
 def _boxes(ax: Axes, names: Sequence[str], font: int) -> Floats:
     """About the width and the height of each name, as shares of the drawing."""
     points = font * np.array([[0.62 * len(name) + 1, 2.0] for name in names])
-    return points / (72 * ax.bbox.size / ax.figure.dpi)
+    return points / (72 * np.array(ax.bbox.size) / ax.figure.dpi)
 
 
 def _apart(places: Floats, boxes: Floats) -> Floats:

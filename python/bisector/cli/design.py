@@ -91,7 +91,7 @@ def _on_candidates(arguments: argparse.Namespace) -> Design:
     if arguments.order is not None:
         raise ValueError("--order is for --rules; with --candidates, give each interaction its own column")
     candidates = read_data(arguments)
-    refuse_labels(candidates, "code a factor as columns of 0 and 1, or leave it out with --ignore")
+    refuse_labels(candidates, "correct it, code a factor as columns of 0 and 1, or give --ignore")
     refuse_missing(candidates, remedy="fill it in, or remove the row")
     slopes = [f"{name} {value:g}" for name, value in zip(candidates, arguments.beta[1:], strict=False)]
     tell(f"Took --beta as the intercept, then in the file's order: {listed(slopes)}.")
