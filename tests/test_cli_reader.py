@@ -171,3 +171,26 @@ def test_names_are_matched_helpfully():
         match_column("Age", columns, "--keep")
     with pytest.raises(ValueError, match=r"--keep: no column is named 'zzz'; there are Body mass, age"):
         match_column("zzz", columns, "--keep")
+
+
+@pytest.mark.parametrize("form", ["x,y\n", "x;y\n"])
+@pytest.mark.parametrize(
+    "late", ["7", " 7 ", '"7"', "", " ", "NA", "nan", "inf", "1e3", "1.5", "1,5", "oops", "0x1"]
+)
+@pytest.mark.parametrize("other", ["", "2"])
+def test_a_late_cell_reads_the_same_whether_or_not_arrow_converts(read, form, late, other):
+    delimiter, mark = form[1], "." if form[1] == "," else ","
+    rows = [f"{i}{mark}25{delimiter}{i}{mark}5\n" for i in range(5000)]
+    content = "".join([form, *rows, f"{late}{delimiter}{other}\n", *rows[:3]])
+    outcomes = []
+    for options in [[], ["--na", "unused"]]:  # --na keeps every cell as text
+        try:
+            outcomes.append(read(content, *options).to_csv())
+        except ValueError as error:
+            outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_a_factor_of_fractions_keeps_its_spelling(read):
+    frame = read("Daily dose,y\n0.50,1.5\n1.0,2.5\n0.50,3.5\n", "--factor", "daily_dose")
+    assert list(frame["Daily dose"]) == ["0.50", "1.0", "0.50"]

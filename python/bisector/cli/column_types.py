@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 # Among numbers only. Among labels these are labels too.
 _MISSING_NUMBERS = ["NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "."]
 _MOST_NUMBERED_LABELS = 10
+TELLING_ROWS = 100  # a fraction among these makes a column one of measurements
 _DRESSED_NUMBER = (
     r"^[-+\x{2212}(]?\p{Sc}?\s?-?[.,]?\d[\d.,'\x{2019}\p{Zs}]*([eE][-+]?\d+)?\p{Zs}?[%\p{Sc}]?[-)]?$"
 )
@@ -29,7 +30,7 @@ def from_text(name: str, cells: pa.ChunkedArray, decimal: str, missing: Sequence
         if numbers is None:
             _refuse_spoiled_numbers(name, cleaned, decimal)
             return as_labels(cells, missing)
-    if not np.array_equal(numbers[:100], np.round(numbers[:100]), equal_nan=True):
+    if not np.array_equal(numbers[:TELLING_ROWS], np.round(numbers[:TELLING_ROWS]), equal_nan=True):
         return numbers
     if pc.any(pc.match_substring_regex(pc.unique(cells), r"^\s*0\d+\s*$")).as_py():  # codes, such as 01
         return as_labels(cells, missing)

@@ -1,4 +1,4 @@
-"""Splitting a CSV or TSV file into named columns of text. CleverCSV finds the delimiter, and Arrow parses."""
+"""Splitting a CSV or TSV file into named columns. CleverCSV finds the delimiter, and Arrow parses."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bisector.cli.column_types import TELLING_ROWS
+
 _SAMPLE_CHARACTERS = 1 << 15
 _SAMPLE_LINES = 10  # at least
 _BLOCK_BYTES = 1 << 24  # also the limit on one row
@@ -29,13 +31,20 @@ class Layout:
     lines_above: int
     header_end: int
     decimal: str
+    measured: list[str]  # the columns that start as plain numbers, not all whole
 
 
-def read_delimited(file: Path, encoding: str, skip: int | None) -> tuple[pa.Table, Layout]:
-    """Every cell as text. `skip` is the number of lines above the header, or None to find it."""
+def read_delimited(
+    file: Path, encoding: str, skip: int | None, needs_text: Callable[[str], bool]
+) -> tuple[pa.Table, Layout]:
+    """Columns of text, or of floats where every cell is plainly one or is empty, which is faster.
+
+    `skip` is the number of lines above the header, or None to find it.
+    """
     try:
         layout = _layout(_first_lines(file, encoding, skip or 0), skip)
-        return _cells(file, encoding, layout), layout
+        floats = [name for name in layout.measured if not needs_text(name)]
+        return _cells(file, encoding, layout, floats), layout
     except LookupError:
         raise ValueError(f"--encoding: there is no text encoding named {encoding!r}") from None
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
@@ -73,8 +82,21 @@ def _layout(lines: list[str], skip: int | None) -> Layout:
         raise ValueError(
             f"line {above + 1} holds no column names; add a header, or give --skip {above} if it is one"
         )
-    decimal = _decimal_mark([cell for row, _ in rows[header + 1 :] for cell in row], delimiter)
-    return Layout(delimiter, names, above, (skip or 0) + end, decimal)
+    data = [row for row, _ in rows[header + 1 :]]
+    decimal = _decimal_mark([cell for row in data for cell in row], delimiter)
+    return Layout(delimiter, names, above, (skip or 0) + end, decimal, _measured(names, data, decimal))
+
+
+def _measured(names: list[str], rows: list[list[str]], decimal: str) -> list[str]:
+    plain = re.compile(rf"([-+]?\d*[{decimal}]?\d+([eE][-+]?\d+)?)?").fullmatch
+    columns = zip(*(row for row in rows[:TELLING_ROWS] if len(row) == len(names)), strict=True)
+    return [
+        name
+        for name, cells in zip(names, columns, strict=False)
+        if name
+        and all(map(plain, cells))
+        and any(float(cell.replace(",", ".")) % 1 for cell in cells if cell)
+    ]
 
 
 def _is_one_column(lines: list[str]) -> bool:
@@ -94,7 +116,7 @@ def _decimal_mark(cells: list[str], delimiter: str) -> str:
     return "," if "," in proofs or doubtful_point else "."
 
 
-def _cells(file: Path, encoding: str, layout: Layout) -> pa.Table:
+def _cells(file: Path, encoding: str, layout: Layout, floats: list[str]) -> pa.Table:
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -103,10 +125,11 @@ def _cells(file: Path, encoding: str, layout: Layout) -> pa.Table:
         ragged.append(row)
         return "error"
 
-    with contextlib.suppress(pa.ArrowInvalid):
-        return _parse(file, encoding, layout, None)
+    for parsed in [floats, []] if floats else [[]]:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _parse(file, encoding, layout, parsed, None)
     try:
-        return _parse(file, encoding, layout, on_ragged)
+        return _parse(file, encoding, layout, [], on_ragged)
     except pa.ArrowInvalid:
         if not ragged:
             raise
@@ -117,7 +140,9 @@ def _cells(file: Path, encoding: str, layout: Layout) -> pa.Table:
         ) from None
 
 
-def _parse(file: Path, encoding: str, layout: Layout, on_ragged: Callable[..., str] | None) -> pa.Table:
+def _parse(
+    file: Path, encoding: str, layout: Layout, floats: list[str], on_ragged: Callable[..., str] | None
+) -> pa.Table:
     reading = pyarrow.csv.ReadOptions(
         skip_rows=layout.header_end,
         column_names=layout.names,
@@ -128,11 +153,15 @@ def _parse(file: Path, encoding: str, layout: Layout, on_ragged: Callable[..., s
     parsing = pyarrow.csv.ParseOptions(
         delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
     )
-    converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string()))
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(layout.names, pa.string()) | dict.fromkeys(floats, pa.float64()),
+        null_values=[""],
+        decimal_point=layout.decimal,
+    )
     table = pyarrow.csv.read_csv(file, reading, parsing, converting)
     # A quote left open in the last column takes in the rows below it, and still leaves a full row.
     last = table.column(-1)
-    for cell in last.filter(pc.match_substring(last, "\n")).to_pylist():
+    for cell in [] if layout.names[-1] in floats else last.filter(pc.match_substring(last, "\n")).to_pylist():
         if cell.split("\n")[1].count(layout.delimiter) == len(layout.names) - 1:
             raise ValueError(f"the quote before {cell[:40]!r} is not closed on its row")
     return table

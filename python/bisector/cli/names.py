@@ -27,6 +27,11 @@ def match_columns(names: Iterable[str] | None, columns: Iterable[str], option: s
     return list(dict.fromkeys(match_column(part, columns, option) for part in parts if part))
 
 
+def may_match(column: str, names: Iterable[str]) -> bool:
+    """True of every column that `match_columns` would give for these names, and of few others."""
+    return any(_loose(column) in _loose(name) for name in names)
+
+
 def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 

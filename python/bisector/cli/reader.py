@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from bisector._runtime import Runtime
 from bisector.cli.column_types import Column, as_copy, as_labels, from_text, from_typed
-from bisector.cli.names import listed, match_columns
+from bisector.cli.names import listed, match_columns, may_match
 from bisector.cli.terminal import tell
 
 _COLUMNS_HELP = "use only these columns, and those that other options name"
@@ -60,15 +60,17 @@ def read_data(
     """
     threads = Runtime.quiet(arguments.threads).threads
     pa.set_cpu_count(threads)
-    table, decimal = _read_table(arguments)
+    factors = [*factors, *(arguments.factor or [])]
+    copied = (copy_columns and arguments.columns) or []
+    table, decimal = _read_table(arguments, [*factors, *copied])
     used = table.column_names
     if arguments.columns or copy_columns:
         used = match_columns(filter(None, needed), used, arguments.file.name)
     names = _chosen(table.column_names, used, arguments)
-    labels = set(match_columns([*factors, *(arguments.factor or [])], table.column_names, "--factor"))
+    labels = set(match_columns(factors, table.column_names, "--factor"))
 
     def convert(name: str) -> Column:
-        if decimal is None:
+        if decimal is None or table[name].type != pa.string():
             return from_typed(name, table[name], arguments.na, name in labels)
         if name in labels:
             return as_labels(table[name], arguments.na)
@@ -117,8 +119,8 @@ def refuse_missing(
             raise ValueError(f"column {name!r} is infinite in data row {row + 1}; correct it")
 
 
-def _read_table(arguments: argparse.Namespace) -> tuple[pa.Table, str | None]:
-    """The cells, and their decimal mark if they are still text."""
+def _read_table(arguments: argparse.Namespace, as_text: Sequence[str]) -> tuple[pa.Table, str | None]:
+    """The cells, and the decimal mark of a text file."""
     file = arguments.file.absolute()  # Arrow would expand a leading tilde.
     if not file.is_file():
         raise ValueError(f"{arguments.file} {'is not a regular file' if file.exists() else 'does not exist'}")
@@ -131,7 +133,10 @@ def _read_table(arguments: argparse.Namespace) -> tuple[pa.Table, str | None]:
     else:
         from bisector.cli.delimited import read_delimited  # CleverCSV is slow to import.
 
-        table, layout = read_delimited(file, arguments.encoding, arguments.skip)
+        def needs_text(name: str) -> bool:
+            return bool(arguments.na or arguments.decimal) or may_match(name, as_text)
+
+        table, layout = read_delimited(file, arguments.encoding, arguments.skip, needs_text)
         if layout.lines_above:
             tell(f"Took line {layout.lines_above + 1} as the header.")
         table, decimal = _named(_without_blank_rows(table)), arguments.decimal or layout.decimal
@@ -163,7 +168,7 @@ def _read_parquet(file: Path) -> pa.Table:
 
 
 def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.equal(pc.utf8_trim_whitespace(cells), "")
+    return pc.equal(pc.utf8_trim_whitespace(cells), "") if cells.type == pa.string() else cells.is_null()
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
