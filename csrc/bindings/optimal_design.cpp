@@ -8,7 +8,6 @@ namespace bisector {
 void bind_optimal_design(py::module_& parent) {
   using namespace optimal_design;
   py::module_ module = parent.def_submodule("optimal_design");
-  py::register_exception<SingularError>(module, "SingularError", PyExc_ValueError);
 
   py::class_<Solution>(module, "Solution")
       .def_readonly("points", &Solution::points)

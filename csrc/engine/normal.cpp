@@ -83,7 +83,7 @@ class NormalWalker {
         along_terms(problem.gram.bottomLeftCorner(length(terms_.coordinates), kept_)).transpose();
     kept_alone_ = kept_factor.solve(problem.cross.head(kept_));
     kept_slopes_ = kept_factor.solve(coupling);
-    if (problem.variance > 0) return;
+    if (problem.known_variance) return;
     const Index size = length(terms_.coordinates);
     Matrix form = along_terms(problem.gram.bottomRightCorner(size, size));
     form.transposeInPlace();
@@ -180,7 +180,7 @@ NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double
   NormalWalker walker(problem, beta, variance, sizes);
   // The natural parameters are divided by a precision that falls along the path, by up to this factor.
   const double fall =
-      problem.variance > 0 ? 1 : 1 + std::abs(beta.dot(problem.cross)) / (problem.count * variance);
+      problem.known_variance ? 1 : 1 + std::abs(beta.dot(problem.cross)) / (problem.count * variance);
   const double slack = std::min(1e-3 * tolerance, knot_slack(tolerance, problem.factor.inflation()));
   PathRecorder recorder(walker.terms(), slack / fall * walker.standard_errors());
   NormalPath result;

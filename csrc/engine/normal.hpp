@@ -12,7 +12,7 @@ struct NormalProblem {
   const Cholesky& factor;  // of the gram
   Vector cross;            // X'y
   double count;            // n
-  double variance;         // if it is known; otherwise 0
+  bool known_variance;
 };
 
 struct NormalPath {
