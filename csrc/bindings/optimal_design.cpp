@@ -30,9 +30,13 @@ void bind_optimal_design(py::module_& parent) {
       return std::pair(std::move(result.vectors), result.log_determinant);
     });
   });
+  module.def("saturated_start",
+             [](const ConstMatrixRef& points, const Vector& preferences, const py::object& runtime) {
+               return run_released(runtime, [&] { return saturated_start(points, preferences); });
+             });
   module.def("exchange_runs",
-             [](const Matrix& vectors, const Vector& counts, Index runs, const py::object& runtime) {
-               return run_released(runtime, [&] { return exchange_runs(vectors, counts, runs); });
+             [](const ConstMatrixRef& points, const Vector& counts, Index runs, const py::object& runtime) {
+               return run_released(runtime, [&] { return exchange_runs(points, counts, runs); });
              });
 }
 

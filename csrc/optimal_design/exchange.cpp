@@ -13,11 +13,14 @@ constexpr int kPasses = 50;
 // An exact design, with its inverse information and variances kept current by updates of rank one.
 class ExactDesign {
  public:
-  ExactDesign(const Matrix& vectors, Vector& counts) : vectors_(vectors), counts_(counts) {
-    const Cholesky information = factor_information(vectors, counts);
+  ExactDesign(const ConstMatrixRef& points, Vector& counts) : points_(points), counts_(counts) {
+    const Indices used = nonzero(counts);
+    const Cholesky information = factor_information(points(used, Eigen::all).transpose(), counts(used));
     if (!information.is_definite()) throw SingularError();
     inverse_ = information.inverse();
-    variances_ = product(view(information.inverse_factor()), view(vectors)).colwise().squaredNorm();
+    variances_ = Array::Zero(points.rows());
+    const Matrix whitened = product(view(points), transposed(view(information.inverse_factor())));
+    for (const auto column : whitened.colwise()) variances_ += column.array().square();
   }
 
   void add_best_run() {
@@ -28,20 +31,19 @@ class ExactDesign {
 
   bool move_run(Index from) {
     const Array covariances = covariances_with(solved(from));
+    const Array ratios = (1 + variances_) * (1 - variances_[from]) + covariances.square();
+    if (!(ratios.maxCoeff() > 1 + kLeastGain)) return false;
     Index to;
-    const double ratio = ((1 + variances_) * (1 - variances_[from]) + covariances.square()).maxCoeff(&to);
-    if (!(ratio > 1 + kLeastGain)) return false;
+    ratios.maxCoeff(&to);
     change(to, 1);
     change(from, -1);
     return true;
   }
 
  private:
-  Vector solved(Index point) const { return product(view(inverse_), view(vectors_.col(point))); }
+  Vector solved(Index point) const { return product(view(inverse_), transposed(view(points_.row(point)))); }
 
-  Array covariances_with(const Vector& solved) const {
-    return product(transposed(view(vectors_)), view(solved));
-  }
+  Array covariances_with(const Vector& solved) const { return product(view(points_), view(solved)); }
 
   void change(Index point, double runs) {
     checkpoint();
@@ -53,7 +55,7 @@ class ExactDesign {
     counts_[point] += runs;
   }
 
-  const Matrix& vectors_;
+  const ConstMatrixRef& points_;
   Vector& counts_;
   Matrix inverse_;
   Array variances_;
@@ -61,9 +63,25 @@ class ExactDesign {
 
 }  // namespace
 
-Vector exchange_runs(const Matrix& vectors, Vector counts, Index runs) {
+Vector saturated_start(const ConstMatrixRef& points, const ConstVectorRef& preferences) {
+  Vector counts = Vector::Zero(points.rows());
+  Array distances = Array::Zero(points.rows());
+  for (const auto column : points.colwise()) distances += column.array().square();
+  Matrix outside = Matrix::Identity(points.cols(), points.cols());  // projects off the span
+  for (Index run = 0; run < points.cols(); ++run) {
+    Index best;
+    (distances * preferences.array()).maxCoeff(&best);
+    const Vector direction = (outside * (outside * points.row(best).transpose())).normalized();
+    outside.noalias() -= direction * direction.transpose();
+    distances -= product(view(points), view(direction)).array().square();
+    counts[best] = 1, distances[best] = 0;
+  }
+  return counts;
+}
+
+Vector exchange_runs(const ConstMatrixRef& points, Vector counts, Index runs) {
   for (int pass = 0; pass < kPasses; ++pass) {
-    ExactDesign design(vectors, counts);
+    ExactDesign design(points, counts);
     for (Index total = counts.sum(); total < runs; ++total) design.add_best_run();
     bool moved = false;
     for (Index point = 0; point < counts.size(); ++point) {

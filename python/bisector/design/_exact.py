@@ -21,14 +21,15 @@ def exact_counts(
         starts.append(np.pad(efficient_rounding(support, runs), (0, len(weights) - len(support))))
         if not exchange:
             return starts[0]
+    points = np.asfortranarray(vectors.T)  # The search makes long passes down each column.
     # With few runs per point the search has many local optima.
     if runs < 4 * len(support):
         affordable = min(MOST_STARTS, int(SEARCH_BUDGET / (runs * vectors.size)))
         generator = np.random.default_rng(0)
         for attempt in range(max(affordable, 1 - len(starts))):
             preference = 10 ** generator.uniform(-3, 0, len(weights)) if attempt else weights
-            starts.append(_saturated_start(vectors * np.sqrt(preference)))
-    found = [core.exchange_runs(vectors, start, runs, runtime) for start in starts]
+            starts.append(core.saturated_start(points, preference, runtime))
+    found = [core.exchange_runs(points, start, runs, runtime) for start in starts]
     # Rounding lets the first of several equally good designs win.
     return max(found, key=lambda counts: round(_log_det(vectors, counts), 9)).astype(np.int64)
 
@@ -41,13 +42,6 @@ def efficient_rounding(weights: np.ndarray, runs: int) -> np.ndarray:
     for _ in range(counts.sum() - runs):
         counts[np.argmax((counts - 1) / weights)] -= 1
     return counts
-
-
-def _saturated_start(vectors: np.ndarray) -> np.ndarray:
-    from scipy.linalg import qr
-
-    _, pivots = qr(vectors, mode="r", pivoting=True)
-    return np.bincount(pivots[: len(vectors)], minlength=vectors.shape[1])
 
 
 def _log_det(vectors: np.ndarray, counts: np.ndarray) -> float:
