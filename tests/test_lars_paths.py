@@ -298,3 +298,14 @@ def test_bad_input_is_named(change, message):
     X, y = problem()
     with pytest.raises(ValueError, match=message):
         lars_path(**{"X": X, "Y": y} | change)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("gap", [1e-3, 1e-4, 1e-5])
+def test_a_faint_difference_does_not_stand_in_for_a_column(method, gap):
+    a, b, c, noise = np.random.default_rng(0).normal(size=(4, 30))
+    X, y = np.column_stack([a, a + gap * b, b, b + 1e-3 * c]), c + 0.1 * noise
+    path = lars_path(X, y, method=method)
+    least = np.linalg.lstsq(np.column_stack([np.ones(30), a, b, c]), y, rcond=None)[1][0]
+    assert len(path.aliased) == 1
+    assert path.rss[-1] == pytest.approx(least, rel=1e-4)
