@@ -118,11 +118,15 @@ def best_of(name: str, sizes: Ints, values: Floats) -> Criterion:
     return Criterion(name, sizes, values, int(tied[np.argmin(sizes[tied])]))
 
 
+def check_size(sizes: Ints, size: object) -> int:
+    if isinstance(size, bool) or not isinstance(size, int | np.integer) or not 0 <= size <= sizes.max():
+        raise ValueError(f"size must be a number of terms from 0 to {sizes.max()}, not {size!r}")
+    return int(size)
+
+
 def given_size(sizes: Ints, size: object) -> Criterion:
     """The step with so many candidate terms. Its value is for the caller to fill in."""
-    if isinstance(size, bool) or not isinstance(size, int | np.integer) or not 0 <= size <= sizes[0]:
-        raise ValueError(f"size must be a number of terms from 0 to {sizes[0]}, not {size!r}")
-    return Criterion("size", sizes, np.full(len(sizes), np.nan), int(sizes[0] - size))
+    return Criterion("size", sizes, np.full(len(sizes), np.nan), int(sizes[0]) - check_size(sizes, size))
 
 
 def minimise_nested(

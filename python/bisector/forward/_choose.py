@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from bisector._selection import (
     TITLES,
     Criterion,
     best_of,
+    check_size,
     choose_by_folds,
     penalties,
     sizes_to_try,
@@ -57,7 +58,8 @@ class Request:
 
 def choose(problem: Problem, knots: Knots, options: Options, request: Request) -> Criterion:
     if request.size is not None:
-        return _given_size(knots, request.size)
+        step = _first_with(knots, check_size(knots.sizes, request.size))
+        return Criterion("size", knots.sizes, knots.squares, int(step))
     if request.criterion == "cv":
         return _cross_validate(problem, knots, options, request)
     name, variance, count = request.criterion, request.sigma2 or knots.error_variance, len(problem.scales)
@@ -80,12 +82,6 @@ def choose(problem: Problem, knots: Knots, options: Options, request: Request) -
 def _first_with(knots: Knots, sizes: Any) -> Any:
     """The first step with at least so many terms, or else the last."""
     return np.minimum(np.searchsorted(np.maximum.accumulate(knots.sizes), sizes), knots.steps)
-
-
-def _given_size(knots: Knots, size: Any) -> Criterion:
-    if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= int(size) <= knots.sizes.max():
-        raise ValueError(f"size must be a number of terms from 0 to {knots.sizes.max()}, not {size!r}")
-    return Criterion("size", knots.sizes, knots.squares, int(_first_with(knots, size)))
 
 
 def _refits(problem: Problem, knots: Knots, steps: Ints) -> Iterator[tuple[Ints, Floats]]:
