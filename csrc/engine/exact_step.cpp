@@ -84,9 +84,14 @@ class Search {
     auto [correction, slope] = shared_.correct(natural_gradient);
     const double shared_decrement = std::sqrt(std::max(0.0, -gradient.dot(correction)));
     const bool slow = evaluations_ > 2 && shared_decrement > 0.3 * decrement_ && shared_decrement > 1e-7;
-    if (own_metric_ || slow || evaluations_ > 8) use_own_metric(model, gradient, correction, slope);
+    // A convex divergence has slope * gone >= value. On a flat tail the shared metric sees nothing to gain.
+    const bool flat =
+        linear_radius > 1 && std::max(slope * trial_gone_, square(shared_decrement)) < 0.5 * value;
+    if (own_metric_ || slow || flat || evaluations_ > 8) use_own_metric(model, gradient, correction, slope);
     move_ = trial_, moved_by_ = trial_gone_, value_ = value, correction_ = std::move(correction);
     decrement_ = std::sqrt(std::max(0.0, -gradient.dot(correction_)));
+    // A correction that promises to take the divergence below 0 would overshoot.
+    if (square(decrement_) > 2 * value && value > 0) correction_ *= 2 * value / square(decrement_);
     projected_ = square(decrement_) < 0.5 * value && (slope > 0 || square(decrement_) < 1e-6 * value);
     if (!projected_) return;
     gone_ = moved_by_;

@@ -9,6 +9,9 @@ namespace {
 
 constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
+// Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
+// the information vanishes and any point looks like the minimum.
+constexpr double kLeastGain = 0.1;
 // With a Newton decrement this small and steps still long, the loss is sliding down an exponential tail.
 constexpr double kEscapeDecrement = 1e-6;
 // After nearly collinear columns a singular information can have pivots of pure rounding, but not this.
@@ -40,7 +43,7 @@ class Descent {
       const double value = change.values[0];
       // Near the minimum the values drown in rounding, but the slopes do not.
       const bool flatter = slope > -1e-4 && std::abs(change.gradients.col(0).dot(step_)) < -0.9 * slope;
-      if (std::isfinite(value) && (value <= value_ + 1e-4 * share * slope || flatter)) {
+      if (std::isfinite(value) && (value <= value_ + kLeastGain * share * slope || flatter)) {
         remember(trial - move_, change.gradients - gradient_);
         move_ = trial, gradient_ = change.gradients, value_ = value;
         aim();
