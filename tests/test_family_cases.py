@@ -321,3 +321,48 @@ def test_separated_classes_can_be_refitted():
         rng, X, mean = heavy_tailed(seed, 30, 12)
         y = (np.outer(np.log(mean), [1, 0, -1]) + rng.gumbel(size=(30, 3))).argmax(axis=1)
         assert 0 in glm_path(X, y, "multinomial").select("cv", cv=3).terms
+
+
+@pytest.mark.parametrize("seed", [55, 395])
+def test_an_inverse_gaussian_path_does_not_stop_on_the_flat_tail(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((50, 3))
+    y = rng.wald(np.exp(X @ [1.2, -1, 0.5]), 0.3)
+    path = glm_path(X, y, "inverse_gaussian", ridge=0)
+    # The last step's m-projection is onto a constant mean, which is the mean of the means.
+    means = np.exp(X @ path.coef[-2] + path.intercept[-2])
+    divergence = np.sum((means - means.mean()) ** 2 / means) / means.mean() ** 2 / path.dispersion[0]
+    assert path.radius[-1] == pytest.approx(np.sqrt(divergence), abs=1e-3)
+    for coef, intercept in zip(path.coef, path.intercept, strict=True):
+        rest = np.exp(-X @ coef)
+        assert intercept == pytest.approx(np.log(y @ rest**2 / rest.sum()), abs=1e-2)
+
+
+def overlapping_far_out():
+    """The flag's rows have both outcomes, so far out in x that double precision cannot weigh them."""
+    x = np.array([-2, -1, -0.5, 0.5, 1, 2, -60, 90])
+    return np.column_stack([x, np.abs(x) > 5]), np.array([0, 0, 1, 0, 1, 1, 0, 1])
+
+
+@pytest.mark.parametrize("family", ["binomial", "probit", "multinomial"])
+def test_an_extreme_maximum_is_not_called_separation(family):
+    X, y = overlapping_far_out()
+    path = glm_path(X, y, family)
+    assert path.separated == [] and "nearly separated" in path.notes[0]
+    assert "does not exist" not in path.select(size=2).summary()
+    assert glm_path(X[:-1], y[:-1], family).separated == ["x1"]
+
+
+def test_an_extreme_cox_maximum_is_not_called_separation():
+    X, _ = overlapping_far_out()
+    y = np.column_stack([[6, 5, 3, 4, 1, 2, 7, 0.5], np.ones(8)])
+    path = glm_path(X, y, "cox")
+    assert path.separated == [] and "nearly separated" in path.notes[0]
+    assert glm_path(X[:-1], y[:-1], "cox").separated == ["x1"]
+
+
+def test_a_large_problem_is_not_said_to_lack_a_maximum_without_proof(monkeypatch):
+    monkeypatch.setattr("bisector.regression.separation._MOST_PARAMETERS", 2)
+    X, y = overlapping_far_out()
+    assert "or too nearly so" in glm_path(X, y, "binomial").notes[0]
+    assert "does not exist" in glm_path(X[:-1], y[:-1], "binomial").notes[0]

@@ -169,18 +169,21 @@ class Trace:
 
 
 class NoMaximumError(ValueError):
-    """The likelihood has no maximum. It keeps rising as the coordinates move along `direction`."""
+    """The likelihood has no maximum. It keeps rising as the coordinates move along `direction`.
 
-    def __init__(self, direction: Floats) -> None:
+    `reached` is where the fit stopped, if that is known.
+    """
+
+    def __init__(self, direction: Floats, reached: Floats | None = None) -> None:
         super().__init__("the maximum likelihood estimate does not exist")
-        self.direction = direction
+        self.direction, self.reached = direction, direction if reached is None else reached
 
 
 def require_maximum(fit: _core.Fit, free: Ints) -> _core.Fit:
     if not fit.exists:
         direction = np.zeros(len(fit.theta))
         direction[free] = fit.escape
-        raise NoMaximumError(direction)
+        raise NoMaximumError(direction, fit.theta.copy())
     return fit
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from bisector import _core
 from bisector._selection import Criterion
-from bisector._validation import Floats, Ints, listed
+from bisector._validation import Floats, Ints
 from bisector.regression.evidence import evidence_fit
 from bisector.regression.likelihood import Estimate, Likelihood
 from bisector.regression.model import GlmModel
 from bisector.regression.ridge import Penalty
-from bisector.regression.start import Solution, escaping_columns, penalty_of
+from bisector.regression.separation import separation
+from bisector.regression.start import Solution, penalty_of
 
 
 class Refits:
@@ -71,8 +72,8 @@ class Refits:
             estimate = self.maximum_likelihood(step, tolerance)
             if estimate.escape is None:
                 return estimate, []
-            names = listed(escaping_columns(likelihood, estimate.escape))
-            notes = [f"In this model the response is separated by {names}, so its MLE does not exist."]
+            _, cause = separation(likelihood, estimate.free, [estimate.escape, estimate.theta])
+            notes = [f"In this model {cause}."]
         estimate, more = self.finished(self.with_ridge(terms, start=self._start(step)), tolerance)
         return estimate, notes + more
 

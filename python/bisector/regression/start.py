@@ -21,6 +21,7 @@ from bisector.regression.likelihood import Likelihood
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
 from bisector.regression.screen import screen_terms
+from bisector.regression.separation import separation
 from bisector.regression.terms import Terms, other_than
 
 MOST_UNSCREENED, MOST_SCREENED = 5000, 1000
@@ -74,13 +75,6 @@ def make_likelihood(data: Dataset, runtime: Runtime) -> Likelihood:
 
 def penalty_of(likelihood: Likelihood, terms: Terms, chosen: Ints) -> Penalty:
     return unit_penalty(likelihood.matrix, terms, chosen, np.eye(likelihood.units.width))
-
-
-def escaping_columns(likelihood: Likelihood, direction: Floats) -> list[str]:
-    """The names of the columns whose coefficients run off to infinity, the fastest first."""
-    speeds = np.abs(direction).reshape(-1, likelihood.units.width).max(axis=1)[1:]
-    fastest = np.argsort(-speeds, kind="stable")[: np.count_nonzero(speeds > 1e-2 * speeds.max())]
-    return [likelihood.data.coding.column_names[column] for column in fastest]
 
 
 def solve_path(likelihood: Likelihood, options: Options, runtime: Runtime) -> Solution:
@@ -143,10 +137,11 @@ class _Planner:
                     self.likelihood.trace(self._layouts(), None, self.options.tol, runtime, guide=guide),
                 )
             except NoMaximumError as error:
-                separated = escaping_columns(self.likelihood, error.direction)
-                cause = f"the response is separated by {listed(separated)}, so the MLE does not exist"
+                guesses = [error.direction, error.reached]
+                separated, cause = separation(self.likelihood, self._layouts()[0].free, guesses)
             except _core.ConvergenceError as error:
-                cause = f"the data are nearly separated or collinear, and without a ridge {error}"
+                separated, cause = separation(self.likelihood, self._layouts()[0].free, [])
+                cause += f" ({error})" * (not separated)
         if result is None:
             penalty, start = self._choose_ridge(cause, None if cause else guide)
             penalty, result = self._trace_with_ridge(

@@ -1,0 +1,100 @@
+"""Whether a fit that ran off has no maximum, or only one too far out to reach.
+
+There is none if some direction widens a margin and narrows none. A margin is a difference of two linear
+predictors, or one of them and 0, that the likelihood wants large.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bisector._validation import Floats, Ints, listed
+from bisector.families import Cox, Multinomial
+from bisector.regression.dataset import Dataset
+from bisector.regression.likelihood import Likelihood
+
+_ROUNDING = 1e-7  # of a margin, relative to the widest
+# Beyond these, the linear program would cost far more than the path.
+_MOST_PARAMETERS, _MOST_ENTRIES = 200, 5_000_000
+_ZERO = -1  # stands for a predictor of 0
+
+
+def separation(likelihood: Likelihood, free: Ints, guesses: Sequence[Floats]) -> tuple[list[str], str]:
+    """The columns that separate the response, if any, and why the fit failed, in words.
+
+    `guesses` are directions of theta to try first, such as the fit's last step.
+    """
+    pairs = _pairs(likelihood.data)
+    found = next((d for d in guesses if _separates(_margins(likelihood, pairs, d[None])[:, 0])), None)
+    if found is None and pairs.size:
+        if len(free) <= _MOST_PARAMETERS and len(free) * pairs.shape[1] <= _MOST_ENTRIES:
+            axes = 1.0 * (free[:, None] == np.arange(likelihood.size))
+            direction = _widest_direction(_margins(likelihood, pairs, axes))
+            found = None if direction is None else direction @ axes
+        elif guesses:
+            names = _fastest_columns(likelihood, guesses[0])
+            return names, f"the response is separated by {listed(names)}, or too nearly so to reach the MLE"
+    if found is None:
+        return [], "the data are too nearly separated or collinear to use the MLE"
+    names = _fastest_columns(likelihood, found)
+    return names, f"the response is separated by {listed(names)}, so the MLE does not exist"
+
+
+def _fastest_columns(likelihood: Likelihood, direction: Floats) -> list[str]:
+    speeds = np.abs(direction).reshape(-1, likelihood.units.width).max(axis=1)[1:]
+    fastest = np.argsort(-speeds, kind="stable")[: np.count_nonzero(speeds > 1e-2 * speeds.max())]
+    return [likelihood.data.coding.column_names[column] for column in fastest]
+
+
+def _pairs(data: Dataset) -> Ints:
+    """The two places of each margin among all rows' predictors. What must stay level has both orders."""
+    y, rows = data.y, np.arange(len(data.y))
+    if isinstance(data.family, Cox):
+        # One event at each time leads the next such event, and the rows that are at risk until then.
+        events = y[:, 1] > 0
+        times, firsts = np.unique(y[events, 0], return_index=True)
+        leaders, latest = rows[events][firsts], np.searchsorted(times, y[:, 0], side="right") - 1
+        led = np.array([leaders[latest], rows])
+        return np.hstack([led[:, latest >= 0], led[::-1, events], [leaders[:-1], leaders[1:]]])
+    if isinstance(data.family, Multinomial):
+        places = np.arange(y.size).reshape(y.shape)
+        led = np.array(np.broadcast_arrays(places[rows, y.argmax(axis=1), None], places))
+        return np.hstack([led[:, :, y.any(axis=0)].reshape(2, -1), led[::-1, y > 0]])
+    # Only a response at an end of the mean's range lets its predictor run off for free.
+    with np.errstate(all="ignore"):
+        falls, rises = (y == end for end in data.family.mean(np.array([-1e3, 1e3])))
+    led = np.array([rows, np.full_like(rows, _ZERO)])
+    return np.hstack([led[:, ~falls], led[::-1, ~rises]]) if (falls | rises).any() else led[:, :0]
+
+
+def _margins(likelihood: Likelihood, pairs: Ints, directions: Floats) -> Floats:
+    """Pairs by directions."""
+    tables = likelihood.units.table(directions).transpose(1, 2, 0)
+    used = np.flatnonzero(tables.any(axis=(1, 2)))
+    shifts = likelihood.matrix.times(used, tables[used].reshape(len(used), tables[0].size))
+    shifts = np.pad(shifts.reshape(-1, len(directions)), [(0, 1), (0, 0)])
+    return np.asarray(shifts[pairs[0]] - shifts[pairs[1]])
+
+
+def _separates(margins: Floats) -> bool:
+    return bool(margins.min(initial=0) > -_ROUNDING * margins.max(initial=0))
+
+
+def _widest_direction(margins: Floats) -> Floats | None:
+    """By linear programming, which takes in constraints only as they are broken."""
+    from scipy.optimize import linprog
+
+    basis, triangle = np.linalg.qr(margins)
+    gains, held = basis.sum(axis=0), np.zeros(len(basis), bool)
+    while True:
+        best = linprog(-gains, -basis[held], np.zeros(held.sum()), bounds=(-1, 1))
+        # In an orthonormal basis, margins of one sign add up to at least the direction's length.
+        if best.x is None or -best.fun < 0.5:
+            return None
+        free_margins = np.where(held, 0, basis @ best.x)
+        broken = np.flatnonzero(free_margins < -_ROUNDING)
+        if len(broken) == 0:
+            return np.asarray(np.linalg.lstsq(triangle, best.x, rcond=None)[0])
+        held[broken[np.argsort(free_margins[broken])[: 50 + 2 * len(gains)]]] = True
