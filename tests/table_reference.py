@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,19 @@ def proportional_fit(counts, terms, possible=True):
         if np.allclose(fitted, before, rtol=1e-12, atol=0):
             break
     return fitted
+
+
+def newton_step(X, y, fitted):
+    """In exact arithmetic, so at any spread of the counts: how far each positive log mean has yet to move."""
+    X = X[fitted > 0].astype(int).astype(object)
+    y, fitted = (np.array([Fraction(float(v)) for v in values[fitted > 0]]) for values in (y, fitted))
+    system = np.column_stack([(X.T * fitted) @ X, X.T @ (y - fitted)])
+    for j, row in enumerate(system):
+        if row[j]:
+            unit = row / row[j]
+            system -= np.outer(system[:, j], unit)
+            system[j] = unit
+    return (X @ system[:, -1]).astype(float)
 
 
 def vanishing_cells(X, y):

@@ -8,6 +8,7 @@ from table_reference import (
     all_terms,
     classic,
     design,
+    newton_step,
     proportional_fit,
     random_table,
     vanishing_cells,
@@ -106,3 +107,20 @@ def test_log_means_from_minus_15_to_20(seed):
 def test_a_fit_that_rounding_stops_is_not_taken_for_an_estimate():
     path = table_path([[0, 1], [250, 0]], structural_zeros=[[False, False], [False, True]])
     assert path.pseudo_count > 0 and path.model(0).fitted_counts[0, 0] == 0
+
+
+@pytest.mark.parametrize("large", [1e8, 1e11, 1e14])
+def test_counts_of_one_are_refitted_beside_huge_ones(large):
+    counts = np.array([1, 2, large, 3, 1, 2 * large, 2, large, large, 1, 0, large]).reshape(2, 3, 2)
+    X = design(counts.shape, all_terms(3, 2))[0]
+    path = table_path(counts, max_order=2)
+    fitted = path.model(0).fitted_counts.ravel()
+    assert fitted.all() and np.abs(newton_step(X, counts.ravel(), fitted)).max() < 1e-6
+    assert np.isfinite(path.select("evidence").deviance)
+
+
+def test_standard_errors_beside_huge_counts_are_woolfs():
+    counts = np.array([[2, 3e14], [1e14, 5]])
+    last = table_path(counts).model(0).parameters.iloc[-1]
+    assert last["estimate"] == pytest.approx(np.log(2 * 5 / 3e28), rel=1e-9)
+    assert last["standard_error"] == pytest.approx(np.sqrt(1 / 2 + 1 / 5))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.table._coding import Coding
+from bisector.table._optimum import Optimum, find_optimum
 from bisector.table._table import Mask, deviance_terms
 
 # In a fit to counts of 0 and 1 that has run off towards infinity, a mean this small is on its way to 0.
@@ -37,10 +39,10 @@ def means(model: _core.LogLinear, theta: Floats, support: Mask) -> Floats:
     return np.exp(model.log_means(theta), out=np.zeros(len(support)), where=support)
 
 
-def estimate_of(fit: _core.Fit, model: _core.LogLinear, coordinates: Ints, support: Mask) -> Estimate:
-    """A table's information is always in double precision, whatever accuracy the fit asked for."""
-    errors = np.sqrt(np.square(fit.factor.inverse_factor).sum(axis=0))
-    return Estimate(coordinates, fit.theta.copy(), errors, support, means(model, fit.theta, support))
+def estimate_of(optimum: Optimum, model: _core.LogLinear, coordinates: Ints, support: Mask) -> Estimate:
+    return Estimate(
+        coordinates, optimum.theta, optimum.errors(), support, means(model, optimum.theta, support)
+    )
 
 
 def negligible_cells(counts: Floats, fitted: Floats) -> Mask:
@@ -49,18 +51,20 @@ def negligible_cells(counts: Floats, fitted: Floats) -> Mask:
 
 def _fit(
     coding: Coding, counts: Floats, support: Mask, coordinates: Ints, runtime: Runtime
-) -> tuple[Estimate, Floats | None]:
-    """The last iterate and, if the MLE does not exist, the direction in which the log means escape."""
+) -> tuple[Estimate, Floats | None, bool]:
+    """The last iterate; where the log means escape to, if it is no MLE; and whether it is accurate."""
     coordinates = coordinates[coding.independent(coordinates, support, runtime)]
     model = coding.model(counts, support, coordinates)
     start = coding.start(counts, support, coordinates)
     fit = _core.minimise(model, start, np.arange(len(start)), runtime, information_accuracy=1e-2)
-    estimate = estimate_of(fit, model, coordinates, support)
+    optimum = Optimum(fit.theta.copy(), fit.factor)
+    estimate = estimate_of(optimum, model, coordinates, support)
     if not fit.exists:
-        return estimate, model.log_means(fit.escape)
+        return estimate, model.log_means(fit.escape), False
     # If a parameter rests on such cells alone, it was rounding that stopped the fit.
     lost = support & negligible_cells(counts, estimate.fitted)
-    return estimate, -lost.astype(float) if lost.any() and fit.factor.inflation > 0.1 / NEGLIGIBLE else None
+    stopped = lost.any() and fit.factor.inflation > 0.1 / NEGLIGIBLE
+    return estimate, -lost.astype(float) if stopped else None, optimum.is_accurate
 
 
 def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Mask:
@@ -70,7 +74,7 @@ def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: R
     """
     filled, support = counts > 0, coding.possible
     while (support & ~filled).any():
-        estimate, escape = _fit(coding, filled.astype(float), support, coordinates, runtime)
+        estimate, escape, _ = _fit(coding, filled.astype(float), support, coordinates, runtime)
         if escape is None:
             break
         small = support & ~filled & (estimate.fitted < VANISHED)
@@ -84,15 +88,22 @@ def positive_cells(coding: Coding, counts: Floats, coordinates: Ints, runtime: R
 def maximum_likelihood(coding: Coding, counts: Floats, coordinates: Ints, runtime: Runtime) -> Estimate:
     """The MLE, or else its limit, which is the MLE on the cells whose fitted counts stay positive."""
     saturated = len(coordinates) == len(counts)
-    estimate, escape = _fit(
-        coding, counts, counts > 0 if saturated else coding.possible, coordinates, runtime
-    )
-    if escape is not None:
-        support = positive_cells(coding, counts, coordinates, runtime)
-        estimate, escape = _fit(coding, counts, support, coordinates, runtime)
+    support = counts > 0 if saturated else coding.possible
+    with suppress(_core.ConvergenceError):
+        estimate, _, accurate = _fit(coding, counts, support, coordinates, runtime)
+        if accurate:
+            return estimate
+    support = positive_cells(coding, counts, coordinates, runtime)
+    free = coordinates[coding.independent(coordinates, support, runtime)]
+    model = coding.model(counts, support, free)
+    optimum = find_optimum(model, counts, support, coding.start(counts, support, free), runtime)
+    if optimum and optimum.is_accurate:
+        return estimate_of(optimum, model, free, support)
+    # What remains is to give up the empty cells that are lost in rounding.
+    estimate, escape, _ = _fit(coding, counts, support, coordinates, runtime)
     while escape is not None:
         support = estimate.support & ~negligible_cells(counts, estimate.fitted)
         if np.array_equal(support, estimate.support):
             raise _core.ConvergenceError(TOO_UNEVEN)
-        estimate, escape = _fit(coding, counts, support, coordinates, runtime)
+        estimate, escape, _ = _fit(coding, counts, support, coordinates, runtime)
     return estimate

@@ -10,6 +10,7 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.table._coding import Coding
+from bisector.table._optimum import find_optimum
 from bisector.table._refit import TOO_UNEVEN, Estimate, estimate_of
 from bisector.table._table import Mask
 
@@ -27,27 +28,25 @@ def ridge_refit(
     """
     coordinates = np.sort(coordinates)
     coordinates = coordinates[coding.independent(coordinates, support, runtime)]
-    model, everything = coding.model(counts, support, coordinates), np.arange(len(coordinates))
+    model = coding.model(counts, support, coordinates)
     mains = int(np.searchsorted(coordinates, coding.main_effects))
     variance = _interaction_variance(model, mains, int(support.sum()), runtime)
-    rows, columns = mains + np.indices(variance.shape).reshape(2, -1)
     theta, ridge, greatest = coding.start(counts, support, coordinates), FIRST_RIDGE, 1e3 * counts.sum()
     for update in range(MOST_UPDATES + 1):
-        penalised = _core.PenalisedModel(model, rows, columns, ridge * variance.ravel())
-        fit = _core.minimise(penalised, theta, everything, runtime, information_accuracy=1e-2)
-        if not fit.exists:
+        mode = find_optimum(model, counts, support, theta, runtime, ridge * variance)
+        if mode is None:
             raise _core.ConvergenceError(TOO_UNEVEN)
-        theta = fit.theta.copy()
+        theta = mode.theta
         size = float((np.outer(theta[mains:], theta[mains:]) * variance).sum())
-        effective = len(variance) - ridge * (fit.factor.inverse(runtime)[mains:, mains:] * variance).sum()
+        effective = len(variance) - ridge * (mode.covariance(runtime)[mains:, mains:] * variance).sum()
         # MacKay's fixed point. The gap is the score's slope in log(ridge).
         wanted = max(LEAST_RIDGE, min(greatest, effective / max(size, 1e-300)))
         if abs(effective - ridge * size) < 0.01 or wanted == ridge or update == MOST_UPDATES:
             break
         ridge = wanted
-    estimate = estimate_of(fit, model, coordinates, support)
+    estimate = estimate_of(mode, model, coordinates, support)
     prior = len(variance) * math.log(ridge) + _core.Cholesky(variance, runtime).log_determinant
-    return estimate, estimate.deviance(counts) + ridge * size + fit.factor.log_determinant - prior
+    return estimate, estimate.deviance(counts) + ridge * size + mode.log_determinant() - prior
 
 
 def _interaction_variance(model: _core.LogLinear, mains: int, cells: int, runtime: Runtime) -> Floats:
