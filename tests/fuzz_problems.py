@@ -1,29 +1,47 @@
 """Tiny random problems, most of them degenerate in some way."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
-# Per family with one linear predictor: the mean and its slope, and the variance function.
-_LOGIT, _LOG = (lambda u: (expit(u), expit(u) * expit(-u))), (lambda u: (np.exp(u), np.exp(u)))
+
+def _logit(u, _):
+    return expit(u), expit(u) * expit(-u), np.sqrt(expit(u) * expit(-u))
+
+
+def _probit(u, _):
+    return ndtr(u), np.exp(-u * u / 2) / np.sqrt(2 * np.pi), np.sqrt(ndtr(u) * ndtr(-u))
+
+
+def _cloglog(u, _):
+    mean, rest = -np.expm1(-np.exp(u)), np.exp(-np.exp(u))
+    return mean, np.exp(u) * rest, np.sqrt(mean * rest)
+
+
+def _power(power):
+    return lambda u, _: (np.exp(u), np.exp(u), np.exp(u * power / 2))
+
+
+def _negative_binomial(u, family):
+    return np.exp(u), np.exp(u), np.sqrt(np.exp(u) * (1 + np.exp(u) / family.shape))
+
+
+# Per family with one linear predictor, from that and the fitted family: the mean, its slope and the
+# standard deviation.
 MOMENTS = {
-    "gaussian": (lambda u: (u, np.ones_like(u)), lambda mean, slope: slope),
-    "binomial": (_LOGIT, lambda mean, slope: slope),
-    "quasi_binomial": (_LOGIT, lambda mean, slope: slope),
-    "poisson": (_LOG, lambda mean, slope: slope),
-    "quasi_poisson": (_LOG, lambda mean, slope: slope),
-    "gamma": (_LOG, lambda mean, slope: mean**2),
+    "gaussian": lambda u, _: (u, np.ones_like(u), np.ones_like(u)),
+    "binomial": _logit,
+    "quasi_binomial": _logit,
+    "poisson": _power(1),
+    "quasi_poisson": _power(1),
+    "gamma": _power(2),
+    "probit": _probit,
+    "cloglog": _cloglog,
+    "negative_binomial": _negative_binomial,
+    "inverse_gaussian": _power(3),
+    "tweedie": _power(1.5),
 }
-OTHERS = [
-    "probit",
-    "cloglog",
-    "negative_binomial",
-    "inverse_gaussian",
-    "tweedie",
-    "cox",
-    "multinomial",
-    "multigaussian",
-]
-FAMILIES = ["gaussian", "binomial", "poisson"] * 4 + [*MOMENTS, *OTHERS]
+BINARY = ("binomial", "quasi_binomial", "probit", "cloglog")
+FAMILIES = ["gaussian", "binomial", "poisson"] * 4 + [*MOMENTS, "cox", "multinomial", "multigaussian"]
 
 
 def pick(rng, *choices):
@@ -58,7 +76,7 @@ def response(rng, family, eta):
         return (eta + pick(rng, 1, 1, 1, 1e-3, 0) * rng.standard_normal(n)) * pick(rng, 1, 1, 1e-9, 1e9)
     if family == "multigaussian":
         return eta[:, None] + rng.standard_normal((n, 2))
-    if family in ("binomial", "quasi_binomial", "probit", "cloglog"):
+    if family in BINARY:
         return 1.0 * (eta + pick(rng, 1, 1, 1, 0) * rng.logistic(size=n) > 0)
     if family == "multinomial":
         return (np.outer(eta, [-1, 0, 1]) + rng.gumbel(size=(n, 3))).argmax(axis=1)
@@ -94,3 +112,11 @@ def counts(rng):
     shape[2:] = 2
     means = pick(rng, 0.5, 3, 30, 1e5) * np.exp(pick(rng, 0, 1, 3) * rng.standard_normal(shape))
     return rng.poisson(means) if rng.random() < 0.9 else np.full(shape, 5)
+
+
+def uneven_counts(rng):
+    """Up to 1e15 in all, beside counts of 0, 1 and 2."""
+    shape = (*rng.integers(2, 4, 2), 2)
+    means = np.exp(pick(rng, 1, 3, 9) * rng.standard_normal(shape))
+    large = 1 + rng.poisson(means / means.sum() * 10 ** rng.uniform(7, 14.9))
+    return np.where(rng.random(shape) < pick(rng, 0, 0.1, 0.4), rng.integers(0, 3, shape), large)
