@@ -72,3 +72,8 @@ def test_what_needs_rows_is_refused():
 def test_impossible_sums(change, message):
     with pytest.raises(ValueError, match=message):
         bisector.gram_path(**{"xtx": X.T @ X, "xty": X.T @ Y, "yty": Y @ Y, "n_samples": len(Y)} | change)
+
+
+def test_one_column_and_a_zero_response_need_no_ridge():
+    path = bisector.gram_path([[600.0]], [0.0], 0.0, 60)
+    assert path.ridge == 0 and not path.coef.any()

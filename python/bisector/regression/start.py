@@ -105,7 +105,8 @@ class _Planner:
         """The observations that can tell columns apart. Repeats matter only if there are few rows."""
         data = self.likelihood.data
         rows = len(data.y)
-        return distinct_rows(data, self.likelihood.matrix) if rows < 5 * (data.X.shape[1] + 1) else rows
+        few = rows < 5 * (data.X.shape[1] + 1) and not data.made_up
+        return distinct_rows(data, self.likelihood.matrix) if few else rows
 
     def _is_identified(self) -> bool:
         spare = self.likelihood.data.family.known_dispersion is None
