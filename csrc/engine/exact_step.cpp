@@ -71,6 +71,11 @@ class Search {
     trial_ = move_ + correction_ + (trial_gone_ - moved_by_) * (own_metric_ ? tangent_ : shared_.tangent());
     const double rounding = 1e-9 + 1e-6 * value_;
     ceiling_ = rounding + (projected_ ? 4 * std::max(value_, size_ * square(radius) / 2) : value_);
+    // That much room lets an overshooting correction cycle, so a long search may rise only with its term.
+    if (projected_ && evaluations_ > 12) {
+      const double rise = rate_ * size_ * radius_ * std::max(0.0, trial_gone_ - moved_by_);
+      ceiling_ = std::min(ceiling_, rounding + 1.01 * value_ + 4 * rise);
+    }
   }
 
   void observe(const Model& model, double value, const ConstVectorRef& gradient,

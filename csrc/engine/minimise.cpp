@@ -27,7 +27,9 @@ class Descent {
   }
 
   // The distance to the minimum in standard errors, as far as it is known.
-  double decrement() const { return std::sqrt(std::max(0.0, -gradient_.dot(step_))); }
+  double decrement() const { return std::sqrt(std::max(-gradient_.dot(step_), 0.0)); }
+  // Updates to an information that was far off can cancel to a decrement of 0, so this does without them.
+  bool is_near() const { return gradient_.dot(factor_.solve(gradient_).col(0)) < 1; }
   const Vector& step() const { return step_; }
   const Vector& move() const { return move_; }
   double value() const { return value_; }
@@ -96,7 +98,7 @@ bool descend(Descent& descent, double tolerance, double information_cost) {
     const double before = descent.decrement();
     checkpoint();
     if (!descent.advance()) return false;
-    if (descent.decrement() <= tolerance) return true;
+    if (descent.decrement() <= tolerance) return descent.is_near();
     if (i >= information_cost && descent.decrement() > 0.7 * before) return false;
   }
   return false;
