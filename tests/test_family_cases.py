@@ -2,6 +2,7 @@
 
 import math
 
+import fuzz_problems
 import numpy as np
 import pandas as pd
 import pytest
@@ -366,3 +367,15 @@ def test_a_large_problem_is_not_said_to_lack_a_maximum_without_proof(monkeypatch
     X, y = overlapping_far_out()
     assert "or too nearly so" in glm_path(X, y, "binomial").notes[0]
     assert "does not exist" in glm_path(X[:-1], y[:-1], "binomial").notes[0]
+
+
+def test_cox_separation_is_seen_through_the_rounding_of_large_weights():
+    X = [[0.22514, -1.33208], [-1.02516, 1.71756], [-0.58815, -0.42768]]
+    for weights in np.random.default_rng(0).uniform(50, 2000, (20, 3)):
+        assert glm_path(X, [[1, 1], [3, 1], [2, 1]], "cox", sample_weight=weights, n_threads=1).separated
+
+
+def test_a_kept_coefficient_is_solved_for_from_far_out_in_a_probit_tail():
+    given = fuzz_problems.regression(np.random.default_rng(52429))
+    path = glm_path(**given)
+    assert_allclose([path.intercept[1], path.coef[1, 0]], [6.35618, 14.57319], atol=1e-3)

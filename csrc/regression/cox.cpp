@@ -8,6 +8,8 @@ namespace bisector {
 
 namespace {
 
+constexpr double kRounding = 2e-14;  // of a standardised column's information, per event
+
 // A risk set couples all rows, so whole columns are held: this many at once.
 Index batch_size(const Design& design) { return 8 * std::clamp<Index>((1 << 20) / design.rows(), 1, 24); }
 
@@ -54,6 +56,9 @@ class Expansion : public Point {
       result.block(first, first, count - first, run) = transposed_times(
           design_, part(coordinates, first, count - first), columns.leftCols(run), precision);
     }
+    // The entries are differences. What is left of them in a tail is rounding, which must not pass for a
+    // maximum.
+    result.diagonal() = (result.diagonal().array() - kRounding * likelihood_.events()).max(0.0);
     return result;
   }
 

@@ -33,6 +33,7 @@ class PartialLikelihood {
  public:
   PartialLikelihood(const RiskSets& sets, const ConstVectorRef& predictor);
 
+  double events() const { return powers_.sum(); }
   double loss() const { return loss_; }
   // The logarithm of the baseline hazard's jump at each event time.
   Vector log_hazards() const;
