@@ -2,6 +2,7 @@
 
 import pickle
 
+import fuzz_problems
 import numpy as np
 import pytest
 import reference
@@ -179,3 +180,13 @@ def test_the_plot_names_the_last_terms():
     path = glm_path(*problem("gaussian", p=40))
     ax = path.plot(Figure().subplots())
     assert {text.get_text() for text in ax.texts} == {f"x{j}" for j in path.order[-15:]}
+
+
+def test_projections_that_overshoot_do_not_cycle():
+    given = fuzz_problems.regression(np.random.default_rng(55569))
+    assert glm_path(**given).radius == pytest.approx(glm_path(**given, tol=1e-7).radius, abs=1e-3)
+
+
+def test_a_flat_marginal_likelihood_gives_one_ridge_in_any_units():
+    ridges = {glm_path([[0.0], [scale]], [0.3, scale]).ridge for scale in np.linspace(1, 2, 20)}
+    assert len(ridges) == 1

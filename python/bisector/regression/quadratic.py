@@ -100,6 +100,8 @@ class Quadratic:
         low, middle, high = score(power - 1), score(power), score(power + 1)
         curvature = low + high - 2 * middle
         shift = np.clip((low - high) / (2 * curvature), -1, 1) if 1e-9 < curvature < np.inf else way
+        if abs(low - high) < 1e-6:  # as with two rows, where all ridges are equally good
+            shift = 0
         # Two digits are plenty, and make the result the same whatever the rounding.
         return float(f"{np.clip(guess * 2.0 ** (power + shift), least, most):.2g}")
 
