@@ -45,6 +45,7 @@ CHECKS = [check for check, share in SHARES.items() for _ in range(share)]
 ONCE_FAILED = {
     paths.check_glm: "435 534 554 834 1042 1283 1455 1472 1831 2204 2275 3264 14225 16523 16953 18024 21225 "
     "21273 22375 23042 30620 33281 34422 34761 38773 42122 50009 52429 52709 62106",
+    paths.check_graph: "67640",
     paths.check_lars: "29278 35048 61155",
 }
 

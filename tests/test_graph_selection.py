@@ -174,3 +174,11 @@ def test_the_command_gives_the_estimator_s_graph(swiss, tmp_path, capsys):
     )
     assert "--n-samples" in run(swiss.corr())
     assert "--ignore" in run(swiss.assign(name="a"))
+
+
+def test_a_graph_is_selected_at_the_border_of_singularity():
+    rng = np.random.default_rng(0)
+    X, noise = rng.standard_normal((200, 4)) + 3 * rng.standard_normal((200, 1)), rng.standard_normal(200)
+    for size in np.geomspace(9e-4, 1.3e-3, 40):
+        path = bisector.graph_path(np.column_stack([X, X[:, 0] + size * noise]), n_threads=1)
+        assert (0, 4) in path.select(n_threads=1).edges

@@ -66,9 +66,14 @@ class Estimates:
         self.model = self.judge = walk.model(self.ridge)
         if not refit:
             self.judge = walk.model()
-        elif walk.singular and self.model.fit(walk.trace.free(0), runtime, FOR_DEVIANCE) is None:
+        elif walk.singular and not self._largest_graph_fits():
             self.ridge = _start.pseudo_rows(1, walk.n)
             self.model = self.judge = walk.model(self.ridge)
+
+    def _largest_graph_fits(self) -> bool:
+        """With room to spare, or the fit of a smaller graph could still fail in the rounding."""
+        theta = self.model.fit(self.walk.trace.free(0), self.runtime, FOR_DEVIANCE)
+        return theta is not None and theta[: self.walk.nodes].max() <= _start.MOST_INFLATION
 
     def theta(self, step: int, tolerance: float = FOR_DEVIANCE) -> Floats:
         if not self.refit:
