@@ -125,7 +125,8 @@ class _Planner:
         identified = self._is_identified()
         guide = self._set_aside_aliased() if identified else None
         self._note_aliased()
-        ridge, separated, result = self.options.ridge, [], None
+        ridge, result = self.options.ridge, None
+        separated: list[str] = []
         cause = (
             f"{self._parameters():,} parameters are too many for {self._rows:,} distinct rows"
             if not identified

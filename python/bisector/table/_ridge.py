@@ -33,10 +33,10 @@ def ridge_refit(
     variance = _interaction_variance(model, mains, int(support.sum()), runtime)
     theta, ridge, greatest = coding.start(counts, support, coordinates), FIRST_RIDGE, 1e3 * counts.sum()
     for update in range(MOST_UPDATES + 1):
-        mode = find_optimum(model, counts, support, theta, runtime, ridge * variance)
-        if mode is None:
+        found = find_optimum(model, counts, support, theta, runtime, ridge * variance)
+        if found is None:
             raise _core.ConvergenceError(TOO_UNEVEN)
-        theta = mode.theta
+        mode, theta = found, found.theta
         size = float((np.outer(theta[mains:], theta[mains:]) * variance).sum())
         effective = len(variance) - ridge * (mode.covariance(runtime)[mains:, mains:] * variance).sum()
         # MacKay's fixed point. The gap is the score's slope in log(ridge).
