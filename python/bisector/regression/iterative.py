@@ -178,7 +178,8 @@ class IterativeLikelihood(Likelihood):
             model = self._penalised(penalty, factor)
             fit = _core.minimise(model, theta / factor, free, self.runtime, accuracy, False, guide=guide)
             if penalty is not None and fit.exists:  # the effective number, by the information at the fit
-                fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, False)
+                # With no row to spare, the freedom left is a small difference that needs it exactly.
+                fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, len(free) >= len(data.y))
                 parameters -= np.einsum("ij,ij->", fit.factor.inverse(self.runtime), penalty.dense(free))
             family = data.family.fitted(data.y, self.predictor(fit.theta * factor), data.weights, parameters)
             ratio = (family.nuisance or 1.0) / (data.family.nuisance or 1.0)
