@@ -383,9 +383,9 @@ def test_a_kept_coefficient_is_solved_for_from_far_out_in_a_probit_tail():
 
 def test_a_dispersion_under_a_tiny_ridge_with_no_row_to_spare():
     rng = np.random.default_rng(0)
-    X, y, ridge = rng.standard_normal((3, 4)), rng.gamma(3, size=3), 1e-6
+    X, y, ridge = rng.standard_normal((3, 4)), rng.gamma(3, size=3), 3e-5
     path = glm_path(X, y, "gamma", fit_intercept=False, ridge=ridge, screen=False)
     # The gamma's information is 1 in each row, so the freedom left is that of a ridge regression.
     values = np.linalg.svd(X / np.sqrt(np.mean(X**2, axis=0)), compute_uv=False)
     pearson = np.sum((y / np.exp(X @ path.coef[0]) - 1) ** 2)
-    assert path.dispersion[0] == pytest.approx(pearson / np.sum(ridge / (values**2 + ridge)), rel=1e-2)
+    assert path.dispersion[0] == pytest.approx(pearson / np.sum(ridge / (values**2 + ridge)), rel=1e-4)
