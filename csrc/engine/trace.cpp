@@ -22,6 +22,8 @@ constexpr double kFirstBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0
 constexpr double kLeavingShare = 0.7;
 // The true error has been seen to come close to the estimate.
 constexpr double kTrustedShare = 0.8;
+constexpr double kTwins = 1e5;  // as a variance inflation factor
+constexpr Index kFewTerms = 20;
 constexpr double kLeastTolerance = 1e-10;
 
 // One pass down the path, at one local tolerance.
@@ -68,6 +70,9 @@ class Walker {
 
   // Returns false if the next step must be taken alone.
   bool take_block() {
+    // Near twins err by little in their own huge standard errors, but the difference moves the kept
+    // coordinates, which the ledger does not see. Among few terms, exact steps avoid that cheaply.
+    if (options_.kept_at_every_step && station_.inflation > kTwins && total_ <= kFewTerms) return false;
     const double longest = kLongestBlock * std::clamp(10 * tolerance_, 1.0, 3.0);  // longer if only roughly
     for (int attempt = 0; attempt < 8; ++attempt) {
       const double allowed = allowance();
