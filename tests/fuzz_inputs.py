@@ -143,7 +143,9 @@ def check_gram(rng):
     means = {"x_mean": X.mean(axis=0), "y_mean": y.mean()} if centred else {}
     path = bisector.gram_path(X.T @ X, X.T @ y, y @ y, n, **means, **options)
     expected = bisector.glm_path(X, y, fit_intercept=centred, **options)
-    if len(np.unique(np.column_stack([X, y]), axis=0)) >= min(n, p + 2):  # sums do not show repeated rows
+    # Sums show neither repeated rows, nor a spread that is lost in the rounding of a column's square.
+    faint = (np.ptp(X, axis=0) > 0) & (X.std(axis=0) < 1e-6 * np.abs(X.mean(axis=0)))
+    if len(np.unique(np.column_stack([X, y]), axis=0)) >= min(n, p + 2) and not faint.any():
         assert_same_path(path, expected, {"X": X, "y": y, "family": "gaussian", "sample_weight": None})
     assert_finite(path.select(pick(rng, "bic", "evidence")).coef)
 

@@ -190,3 +190,10 @@ def test_projections_that_overshoot_do_not_cycle():
 def test_a_flat_marginal_likelihood_gives_one_ridge_in_any_units():
     ridges = {glm_path([[0.0], [scale]], [0.3, scale]).ridge for scale in np.linspace(1, 2, 20)}
     assert len(ridges) == 1
+
+
+def test_near_twins_leave_the_other_coefficients_within_tol():
+    given = fuzz_problems.regression(np.random.default_rng(207007))
+    path, exact = glm_path(**given), glm_path(**given, tol=1e-7)
+    errors = np.sqrt(exact.select(size=exact.n_steps).covariance.diagonal())
+    assert (np.abs(estimates(path) - estimates(exact)) <= 1e-3 * errors).all()
