@@ -2,6 +2,7 @@
 
 import math
 
+import fuzz_problems
 import numpy as np
 import pandas as pd
 import pytest
@@ -321,3 +322,70 @@ def test_separated_classes_can_be_refitted():
         rng, X, mean = heavy_tailed(seed, 30, 12)
         y = (np.outer(np.log(mean), [1, 0, -1]) + rng.gumbel(size=(30, 3))).argmax(axis=1)
         assert 0 in glm_path(X, y, "multinomial").select("cv", cv=3).terms
+
+
+@pytest.mark.parametrize("seed", [55, 395])
+def test_an_inverse_gaussian_path_does_not_stop_on_the_flat_tail(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((50, 3))
+    y = rng.wald(np.exp(X @ [1.2, -1, 0.5]), 0.3)
+    path = glm_path(X, y, "inverse_gaussian", ridge=0)
+    # The last step's m-projection is onto a constant mean, which is the mean of the means.
+    means = np.exp(X @ path.coef[-2] + path.intercept[-2])
+    divergence = np.sum((means - means.mean()) ** 2 / means) / means.mean() ** 2 / path.dispersion[0]
+    assert path.radius[-1] == pytest.approx(np.sqrt(divergence), abs=1e-3)
+    for coef, intercept in zip(path.coef, path.intercept, strict=True):
+        rest = np.exp(-X @ coef)
+        assert intercept == pytest.approx(np.log(y @ rest**2 / rest.sum()), abs=1e-2)
+
+
+def overlapping_far_out():
+    """The flag's rows have both outcomes, so far out in x that double precision cannot weigh them."""
+    x = np.array([-2, -1, -0.5, 0.5, 1, 2, -60, 90])
+    return np.column_stack([x, np.abs(x) > 5]), np.array([0, 0, 1, 0, 1, 1, 0, 1])
+
+
+@pytest.mark.parametrize("family", ["binomial", "probit", "multinomial"])
+def test_an_extreme_maximum_is_not_called_separation(family):
+    X, y = overlapping_far_out()
+    path = glm_path(X, y, family)
+    assert path.separated == [] and "nearly separated" in path.notes[0]
+    assert "does not exist" not in path.select(size=2).summary()
+    assert glm_path(X[:-1], y[:-1], family).separated == ["x1"]
+
+
+def test_an_extreme_cox_maximum_is_not_called_separation():
+    X, _ = overlapping_far_out()
+    y = np.column_stack([[6, 5, 3, 4, 1, 2, 7, 0.5], np.ones(8)])
+    path = glm_path(X, y, "cox")
+    assert path.separated == [] and "nearly separated" in path.notes[0]
+    assert glm_path(X[:-1], y[:-1], "cox").separated == ["x1"]
+
+
+def test_a_large_problem_is_not_said_to_lack_a_maximum_without_proof(monkeypatch):
+    monkeypatch.setattr("bisector.regression.separation._MOST_PARAMETERS", 2)
+    X, y = overlapping_far_out()
+    assert "or too nearly so" in glm_path(X, y, "binomial").notes[0]
+    assert "does not exist" in glm_path(X[:-1], y[:-1], "binomial").notes[0]
+
+
+def test_cox_separation_is_seen_through_the_rounding_of_large_weights():
+    X = [[0.22514, -1.33208], [-1.02516, 1.71756], [-0.58815, -0.42768]]
+    for weights in np.random.default_rng(0).uniform(50, 2000, (20, 3)):
+        assert glm_path(X, [[1, 1], [3, 1], [2, 1]], "cox", sample_weight=weights, n_threads=1).separated
+
+
+def test_a_kept_coefficient_is_solved_for_from_far_out_in_a_probit_tail():
+    given = fuzz_problems.regression(np.random.default_rng(52429))
+    path = glm_path(**given)
+    assert_allclose([path.intercept[1], path.coef[1, 0]], [6.35618, 14.57319], atol=1e-3)
+
+
+def test_a_dispersion_under_a_tiny_ridge_with_no_row_to_spare():
+    rng = np.random.default_rng(0)
+    X, y, ridge = rng.standard_normal((3, 4)), rng.gamma(3, size=3), 3e-5
+    path = glm_path(X, y, "gamma", fit_intercept=False, ridge=ridge, screen=False)
+    # The gamma's information is 1 in each row, so the freedom left is that of a ridge regression.
+    values = np.linalg.svd(X / np.sqrt(np.mean(X**2, axis=0)), compute_uv=False)
+    pearson = np.sum((y / np.exp(X @ path.coef[0]) - 1) ** 2)
+    assert path.dispersion[0] == pytest.approx(pearson / np.sum(ridge / (values**2 + ridge)), rel=1e-4)

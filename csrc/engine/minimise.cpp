@@ -9,6 +9,9 @@ namespace {
 
 constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
+// Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
+// the information vanishes and any point looks like the minimum.
+constexpr double kLeastGain = 0.1;
 // With a Newton decrement this small and steps still long, the loss is sliding down an exponential tail.
 constexpr double kEscapeDecrement = 1e-6;
 // After nearly collinear columns a singular information can have pivots of pure rounding, but not this.
@@ -24,7 +27,9 @@ class Descent {
   }
 
   // The distance to the minimum in standard errors, as far as it is known.
-  double decrement() const { return std::sqrt(std::max(0.0, -gradient_.dot(step_))); }
+  double decrement() const { return std::sqrt(std::max(-gradient_.dot(step_), 0.0)); }
+  // Updates to an information that was far off can cancel to a decrement of 0, so this does without them.
+  bool is_near() const { return gradient_.dot(factor_.solve(gradient_).col(0)) < 1; }
   const Vector& step() const { return step_; }
   const Vector& move() const { return move_; }
   double value() const { return value_; }
@@ -40,7 +45,7 @@ class Descent {
       const double value = change.values[0];
       // Near the minimum the values drown in rounding, but the slopes do not.
       const bool flatter = slope > -1e-4 && std::abs(change.gradients.col(0).dot(step_)) < -0.9 * slope;
-      if (std::isfinite(value) && (value <= value_ + 1e-4 * share * slope || flatter)) {
+      if (std::isfinite(value) && (value <= value_ + kLeastGain * share * slope || flatter)) {
         remember(trial - move_, change.gradients - gradient_);
         move_ = trial, gradient_ = change.gradients, value_ = value;
         aim();
@@ -93,7 +98,7 @@ bool descend(Descent& descent, double tolerance, double information_cost) {
     const double before = descent.decrement();
     checkpoint();
     if (!descent.advance()) return false;
-    if (descent.decrement() <= tolerance) return true;
+    if (descent.decrement() <= tolerance) return descent.is_near();
     if (i >= information_cost && descent.decrement() > 0.7 * before) return false;
   }
   return false;

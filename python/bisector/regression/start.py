@@ -21,6 +21,7 @@ from bisector.regression.likelihood import Likelihood
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
 from bisector.regression.screen import screen_terms
+from bisector.regression.separation import separation
 from bisector.regression.terms import Terms, other_than
 
 MOST_UNSCREENED, MOST_SCREENED = 5000, 1000
@@ -76,13 +77,6 @@ def penalty_of(likelihood: Likelihood, terms: Terms, chosen: Ints) -> Penalty:
     return unit_penalty(likelihood.matrix, terms, chosen, np.eye(likelihood.units.width))
 
 
-def escaping_columns(likelihood: Likelihood, direction: Floats) -> list[str]:
-    """The names of the columns whose coefficients run off to infinity, the fastest first."""
-    speeds = np.abs(direction).reshape(-1, likelihood.units.width).max(axis=1)[1:]
-    fastest = np.argsort(-speeds, kind="stable")[: np.count_nonzero(speeds > 1e-2 * speeds.max())]
-    return [likelihood.data.coding.column_names[column] for column in fastest]
-
-
 def solve_path(likelihood: Likelihood, options: Options, runtime: Runtime) -> Solution:
     return _Planner(likelihood, options, likelihood.data.terms).solve(runtime)
 
@@ -111,7 +105,8 @@ class _Planner:
         """The observations that can tell columns apart. Repeats matter only if there are few rows."""
         data = self.likelihood.data
         rows = len(data.y)
-        return distinct_rows(data, self.likelihood.matrix) if rows < 5 * (data.X.shape[1] + 1) else rows
+        few = rows < 5 * (data.X.shape[1] + 1) and not data.made_up
+        return distinct_rows(data, self.likelihood.matrix) if few else rows
 
     def _is_identified(self) -> bool:
         spare = self.likelihood.data.family.known_dispersion is None
@@ -130,7 +125,8 @@ class _Planner:
         identified = self._is_identified()
         guide = self._set_aside_aliased() if identified else None
         self._note_aliased()
-        ridge, separated, result = self.options.ridge, [], None
+        ridge, result = self.options.ridge, None
+        separated: list[str] = []
         cause = (
             f"{self._parameters():,} parameters are too many for {self._rows:,} distinct rows"
             if not identified
@@ -143,10 +139,11 @@ class _Planner:
                     self.likelihood.trace(self._layouts(), None, self.options.tol, runtime, guide=guide),
                 )
             except NoMaximumError as error:
-                separated = escaping_columns(self.likelihood, error.direction)
-                cause = f"the response is separated by {listed(separated)}, so the MLE does not exist"
+                guesses = [error.direction, error.reached]
+                separated, cause = separation(self.likelihood, self._layouts()[0].free, guesses)
             except _core.ConvergenceError as error:
-                cause = f"the data are nearly separated or collinear, and without a ridge {error}"
+                separated, cause = separation(self.likelihood, self._layouts()[0].free, [])
+                cause += f" ({error})" * (not separated)
         if result is None:
             penalty, start = self._choose_ridge(cause, None if cause else guide)
             penalty, result = self._trace_with_ridge(
