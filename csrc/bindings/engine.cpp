@@ -108,7 +108,6 @@ void bind_model(py::module_& module) {
 void bind_fits(py::module_& module) {
   py::class_<Fit>(module, "Fit")
       .def_readonly("theta", &Fit::theta)
-      .def_readonly("decrease", &Fit::decrease)
       .def_readonly("exists", &Fit::exists)
       .def_readonly("escape", &Fit::escape)
       .def_property_readonly("factor",

@@ -2,12 +2,13 @@
 
 #include <cmath>
 #include <deque>
+#include <utility>
 
 namespace bisector {
 
 namespace {
 
-constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8;
+constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8, kMostRescalings = 10;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
 // Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
 // the information vanishes and any point looks like the minimum.
@@ -17,11 +18,15 @@ constexpr double kEscapeDecrement = 1e-6;
 // After nearly collinear columns a singular information can have pivots of pure rounding, but not this.
 constexpr double kSingularInflation = 1e15;
 
-// L-BFGS on moves from one point, preconditioned by a factorised information.
+// L-BFGS on moves from one point, preconditioned by a factorised information, with this diagonal.
 class Descent {
  public:
-  Descent(const Point& point, const Indices& free, const Cholesky& factor)
-      : point_(point), free_(free), factor_(factor), move_(Vector::Zero(length(free))) {
+  Descent(const Point& point, const Indices& free, const Cholesky& factor, const Vector& diagonal)
+      : point_(point),
+        free_(free),
+        factor_(factor),
+        stretch_(factor.diagonal().cwiseQuotient(diagonal).cwiseSqrt()),
+        move_(Vector::Zero(length(free))) {
     gradient_ = point.change({Objective::kLoss, {}, Matrix(0, 1), free}).gradients;
     aim();
   }
@@ -29,10 +34,9 @@ class Descent {
   // The distance to the minimum in standard errors, as far as it is known.
   double decrement() const { return std::sqrt(std::max(-gradient_.dot(step_), 0.0)); }
   // Updates to an information that was far off can cancel to a decrement of 0, so this does without them.
-  bool is_near() const { return gradient_.dot(factor_.solve(gradient_).col(0)) < 1; }
+  bool is_near() const { return gradient_.dot(solve(gradient_)) < 1; }
   const Vector& step() const { return step_; }
   const Vector& move() const { return move_; }
-  double value() const { return value_; }
 
   // Returns false if no step along the direction helps, or if it leads too far from the point.
   bool advance() {
@@ -63,10 +67,14 @@ class Descent {
     double curvature;
   };
 
+  Vector solve(const Vector& right) const {
+    return stretch_.cwiseProduct(factor_.solve(stretch_.cwiseProduct(right)));
+  }
+
   void remember(const Vector& move, const Vector& turn) {
     const double curvature = move.dot(turn);
     if (!(curvature > 0)) return;
-    if (pairs_.empty()) scale_ = std::clamp(curvature / turn.dot(factor_.solve(turn).col(0)), 0.5, 2.0);
+    if (pairs_.empty()) scale_ = std::clamp(curvature / turn.dot(solve(turn)), 0.5, 2.0);
     pairs_.push_front({move, turn, curvature});
   }
 
@@ -77,7 +85,7 @@ class Descent {
       shares.push_back(pair.move.dot(direction) / pair.curvature);
       direction -= shares.back() * pair.turn;
     }
-    direction = scale_ * factor_.solve(direction);
+    direction = scale_ * solve(direction);
     for (Index i = length(pairs_) - 1; i >= 0; --i) {
       direction += (shares[i] - pairs_[i].turn.dot(direction) / pairs_[i].curvature) * pairs_[i].move;
     }
@@ -87,6 +95,7 @@ class Descent {
   const Point& point_;
   const Indices& free_;
   const Cholesky& factor_;
+  const Vector stretch_;
   Vector move_, gradient_, step_;
   double value_ = 0, scale_ = 1;
   std::deque<Pair> pairs_;
@@ -102,6 +111,26 @@ bool descend(Descent& descent, double tolerance, double information_cost) {
     if (i >= information_cost && descent.decrement() > 0.7 * before) return false;
   }
   return false;
+}
+
+// A sparse column's information depends on its own few rows, so a guide soon goes out of scale. Takes a few
+// steps at a time until the diagonal settles, and returns it.
+Vector approach(const Model& model, const Cholesky& guide, Fit& fit, std::unique_ptr<Point>& point) {
+  Vector last = guide.diagonal();
+  for (int round = 0; round < kMostRescalings; ++round) {
+    const std::optional<Vector> diagonal = point->diagonal(fit.free);
+    if (!diagonal || !(diagonal->minCoeff() > 0) || !diagonal->allFinite()) break;
+    const Array ratios = diagonal->cwiseQuotient(std::exchange(last, *diagonal));
+    if (round > 0 && ratios.maxCoeff() < 1.5 * ratios.minCoeff()) break;
+    Descent descent(*point, fit.free, guide, last);
+    for (int i = 0; i < 2 && descent.advance();) ++i;
+    Vector theta = fit.theta;
+    theta(fit.free) += descent.move();
+    std::unique_ptr<Point> next = model.at(theta);
+    if (!next) break;
+    fit.theta = std::move(theta), point = std::move(next);
+  }
+  return last;
 }
 
 }  // namespace
@@ -128,7 +157,7 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
   double inflation = 1, last_decrement = kInfinity;
   bool nearly_there = false;
   for (int round = 0; round < kMaxRounds; ++round) {
-    const std::unique_ptr<Point> point = model.at(fit.theta);
+    std::unique_ptr<Point> point = model.at(fit.theta);
     if (!point) throw ConvergenceError("the fit starts outside the model's domain, or overflows");
     const bool guided = round == 0 && options.guide;
     const double accuracy = nearly_there ? options.information_accuracy : kGuideAccuracy;
@@ -139,7 +168,9 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
       fit.exists = inflation < kSingularInflation;
       if (!fit.exists) return fit;
     }
-    Descent descent(*point, free, guided ? *options.guide : fit.information.factor);
+    const Cholesky& factor = guided ? *options.guide : fit.information.factor;
+    const Vector diagonal = guided ? approach(model, factor, fit, point) : factor.diagonal();
+    Descent descent(*point, free, factor, diagonal);
     const double decrement = descent.decrement();
     const bool at_rounding_level = decrement < 1e-4 && decrement > 0.5 * last_decrement;
     if (!guided && (decrement <= options.tolerance || at_rounding_level)) {
@@ -151,7 +182,6 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
       } else if (!options.certify || nearly_there ||
                  fit.information.rounding <= options.information_accuracy) {
         fit.theta(free) += descent.step();
-        fit.decrease += square(decrement) / 2;
         return fit;
       }
     }
@@ -161,7 +191,6 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
     last_decrement = guided ? kInfinity : decrement;
     fit.escape = descent.move();
     fit.theta(free) += descent.move();
-    fit.decrease -= descent.value();
     if (met && !options.certify) return fit;
   }
   throw ConvergenceError("the maximum likelihood fit did not converge in 300 Newton iterations");

@@ -36,7 +36,6 @@ struct FitOptions {
 struct Fit {
   Vector theta;
   Indices free;
-  double decrease = 0;  // of the loss, from the start
   bool exists = true;
   Vector escape;  // if the minimum does not exist: a direction of the free coordinates towards it
   FactoredInformation information;

@@ -29,6 +29,16 @@ class PenalisedPoint : public Point {
     return penalised(base_->information(coordinates, precision), coordinates);
   }
 
+  std::optional<Vector> diagonal(const Indices& coordinates) const override {
+    std::optional<Vector> result = base_->diagonal(coordinates);
+    if (!result) return result;
+    Vector own = Vector::Zero(gradient_.size());
+    for (Index entry = 0; entry < penalty_.values.size(); ++entry) {
+      if (penalty_.rows[entry] == penalty_.cols[entry]) own[penalty_.rows[entry]] += penalty_.values[entry];
+    }
+    return *result + own(coordinates);
+  }
+
   std::optional<Matrix> curvature(const Indices& moved, const Vector& move) const override {
     std::optional<Matrix> result = base_->curvature(moved, move);
     if (result) result = penalised(std::move(*result), moved);

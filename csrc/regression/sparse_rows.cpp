@@ -1,5 +1,7 @@
 #include "regression/sparse_rows.hpp"
 
+#include <cmath>
+
 #include "linalg/product.hpp"
 #include "regression/design.hpp"
 
@@ -7,7 +9,7 @@ namespace bisector {
 
 namespace {
 
-constexpr Index kTileRows = 4096, kPrivateGram = 400, kLookAhead = 6, kGramTile = 16384;
+constexpr Index kTileRows = 4096, kPrivateGram = 400, kCachedSums = 1 << 19;
 
 }  // namespace
 
@@ -97,51 +99,37 @@ void SparseRows::add_transposed_times(Index first, const ConstMatrixRef& values,
   scatter(first, values.rows(), values, out, [=](Entry e) { return std::pair(e.row - first, e.place); });
 }
 
-// A large result does not fit in the cache. So a tile of rows stays there, and serves each column in turn.
+// A large result is split into stripes of columns that stay in the cache while the rows stream past.
 void SparseRows::add_gram(const ConstVectorRef& weights, MatrixRef out) const {
-  if (out.rows() <= kPrivateGram) {
-    out = gram_by_rows(weights);
+  const Index size = out.rows();
+  if (size <= kPrivateGram) {
+    out += sum_over_rows(x_.rows, size, size, [&](Index first, Index count, Matrix& sum) {
+      add_pairs(first, count, 0, size, weights.data(), sum);
+    });
     return;
   }
-  Indices next;
-  for (Index place : filled_) next.push_back(x_.starts[columns_[place]]);
-  for (Index top = 0; top < x_.rows; top += kGramTile) {
-    parallel_runs(length(filled_), 32, [&](Index first, Index count) {
-      for (Index i = first; i < first + count; ++i) {
-        add_to_column(filled_[i], next[i], top + kGramTile, weights.data(), out.col(filled_[i]).data());
-      }
+  // Each stripe scans every row, which pays only if rows are long. No sum's order depends on the stripes.
+  const Index cached = std::min(divide_up(size * size / 2, kCachedSums), 1 + starts_.back() / (4 * x_.rows));
+  const Index stripes = available_threads() * divide_up(cached, available_threads());
+  const auto edge = [&](Index stripe) { return Index(size * (1 - std::sqrt(1 - double(stripe) / stripes))); };
+  parallel_for(stripes, [&](Index stripe) {
+    in_blocks(0, x_.rows, 1 << 14, [&](Index first, Index count) {
+      add_pairs(first, count, edge(stripe), edge(stripe + 1), weights.data(), out);
     });
-  }
-}
-
-Matrix SparseRows::gram_by_rows(const ConstVectorRef& weights) const {
-  const Index size = length(columns_);
-  return sum_over_rows(x_.rows, size, size, [&](Index slice, Index rows, Matrix& sum) {
-    for (Index row = slice; row < slice + rows; ++row) {
-      const Entry* end = entries(row + 1);
-      for (const Entry* a = entries(row); a < end; ++a) {
-        double* column = sum.col(a->place).data();
-        const double factor = weights[row] * a->value;
-        for (const Entry* b = a; b < end; ++b) column[b->place] += factor * b->value;
-      }
-    }
   });
 }
 
-// Takes the column's entries from `next` on, up to a row.
-void SparseRows::add_to_column(Index place, Index& next, Index end_row, const double* weights,
-                               double* column) const {
-  const Index last = x_.starts[columns_[place] + 1] - 1;
-  for (Index i = place; i < length(columns_); i += 8) __builtin_prefetch(column + i, 1, 2);
-  for (; next <= last && x_.row_of[next] < end_row; ++next) {
-    const Entry* ahead = entries(x_.row_of[std::min(next + kLookAhead, last)] + 1);
-    for (Index line = 0; line < 4; ++line) __builtin_prefetch(ahead - 1 - 4 * line, 0, 2);
-    const double factor = weights[x_.row_of[next]] * x_.values[next] * scales_[place];
-    const Entry* entry = entries(x_.row_of[next] + 1);
-    do {
-      --entry;
-      column[entry->place] += factor * entry->value;
-    } while (entry->place != place);
+// These rows' part of the Gram matrix's columns from `left` up to `right`.
+void SparseRows::add_pairs(Index first, Index count, Index left, Index right, const double* weights,
+                           MatrixRef out) const {
+  for (Index row = first; row < first + count; ++row) {
+    const Entry *a = entries(row), *end = entries(row + 1);
+    if (left > 0) a += std::count_if(a, end, [=](const Entry& entry) { return entry.place < left; });
+    for (; a < end && a->place < right; ++a) {
+      double* column = out.col(a->place).data();
+      const double factor = weights[row] * a->value;
+      for (const Entry* b = a; b < end; ++b) column[b->place] += factor * b->value;
+    }
   }
 }
 

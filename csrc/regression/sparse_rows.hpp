@@ -14,7 +14,7 @@ class SparseRows {
   const Indices& columns() const { return columns_; }
   Matrix release() { return std::move(storage_); }
 
-  // As in Columns, but all three add to `out`. The Gram matrix must be 0 before.
+  // As in Columns, but all three add to `out`.
   void add_times(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const;
   void add_transposed_times(Index first, const ConstMatrixRef& values, MatrixRef out) const;
   void add_gram(const ConstVectorRef& weights, MatrixRef out) const;
@@ -34,8 +34,8 @@ class SparseRows {
   void add_row_sums(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const;
   template <class Ends>
   void scatter(Index first, Index count, const ConstMatrixRef& in, MatrixRef out, Ends ends) const;
-  Matrix gram_by_rows(const ConstVectorRef& weights) const;
-  void add_to_column(Index place, Index& next, Index end_row, const double* weights, double* column) const;
+  void add_pairs(Index first, Index count, Index left, Index right, const double* weights,
+                 MatrixRef out) const;
 
   SparseMatrix x_;
   Indices columns_, filled_;  // filled: the places that are not empty

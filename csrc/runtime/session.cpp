@@ -31,6 +31,7 @@ class Session::State {
     for (std::thread& worker : workers_) worker.join();
   }
 
+  Index threads() const { return threads_; }
   bool can_share() const { return threads_ > 1 && task_ == nullptr; }
 
   void share(Index count, const std::function<void(Index)>& task) {
@@ -116,6 +117,8 @@ void parallel_for(Index count, const std::function<void(Index)>& task) {
     if (count > 1) checkpoint();
   }
 }
+
+Index available_threads() { return current && current->can_share() ? current->threads() : 1; }
 
 void checkpoint() {
   if (current) current->observe(false);

@@ -31,6 +31,9 @@ class Session {
 // work by its size alone, never by the number of threads, so that results do not depend on that number.
 void parallel_for(Index count, const std::function<void(Index)>& task);
 
+// How many threads the next parallel_for may use, for a split that cannot change any result.
+Index available_threads();
+
 // Gives the observer a turn, if one is due. Every parallel_for does so too.
 void checkpoint();
 

@@ -174,6 +174,10 @@ class Family(ABC):
         """Labels that folds and subsamples should balance."""
         return None
 
+    def rough_predictor(self, y: Floats, null: Floats) -> Floats | None:
+        """Moves the null model's eta towards y, if that gives an information nearer the full model's."""
+        return None
+
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
         """The MLE if the offset is 0, and otherwise a feasible first guess."""
         raise NotImplementedError

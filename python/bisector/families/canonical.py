@@ -209,6 +209,9 @@ class Poisson(Family):
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
         return log_rate(y, weights, offset)
 
+    def rough_predictor(self, y: Floats, null: Floats) -> Floats:
+        return np.log(0.75 * y + 0.25 * exp(null) + 1e-300)
+
 
 @saved("quasi-Poisson family")
 @dataclass(frozen=True)

@@ -61,10 +61,13 @@ class IterativeLikelihood(Likelihood):
         units, offset = self.units, data.offset_or_zeros()
         if units.predictors > 1:
             offset = offset.reshape(len(offset), -1) + units.y_centre
-        build = partial(family.model, mixing=units.mixing)
-        self._unit_model = self.matrix.model(build, units.mixing, data.y, offset)
+        self._unit_model = self._model_with(offset)
         self.model = self._penalised(None)
         self._saturated_misfit: float | None = None
+
+    def _model_with(self, offset: Floats) -> _core.Model:
+        mixing = self.units.mixing
+        return self.matrix.model(partial(self.data.family.model, mixing=mixing), mixing, self.data.y, offset)
 
     def _penalised(self, penalty: Penalty | None, factor: float = 1.0) -> _core.Model:
         """The model whose theta, times the factor, is this class's."""
@@ -125,8 +128,13 @@ class IterativeLikelihood(Likelihood):
     def information(self, theta: Floats, free: Ints) -> Floats:
         return self.model.information(theta, free, self.runtime)
 
-    def rank_factor(self, free: Ints) -> _core.Cholesky:
-        factor = self.model.factor_information(self.null_theta, free, self.runtime, 1e-2, RANK_TOLERANCE)
+    def rank_factor(self, free: Ints, near_data: bool = False) -> _core.Cholesky:
+        data, model, theta = self.data, self.model, self.null_theta
+        if near_data and self.units.predictors == 1:
+            null = data.offset_or_zeros() + theta[0] * self.units.y_scale
+            if (rough := data.family.rough_predictor(data.y, null)) is not None:
+                model, theta = self._model_with(rough), np.zeros(self.size)
+        factor = model.factor_information(theta, free, self.runtime, 1e-2, RANK_TOLERANCE)
         if not may_hide_dependence(factor, len(free)):
             return factor
         # Offsets may weigh rows so unevenly that a column only seems aliased.

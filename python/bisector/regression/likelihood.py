@@ -223,8 +223,11 @@ class Likelihood(ABC):
     def information(self, theta: Floats, free: Ints) -> Floats: ...
 
     @abstractmethod
-    def rank_factor(self, free: Ints) -> _core.Cholesky:
-        """The factorised information of the null model, whose dependent columns are the aliased ones."""
+    def rank_factor(self, free: Ints, near_data: bool = False) -> _core.Cholesky:
+        """The factorised information of the null model, whose dependent columns are the aliased ones.
+
+        With `near_data` it may be another information, which guides the full fit better.
+        """
 
     @abstractmethod
     def fit(

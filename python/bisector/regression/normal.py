@@ -160,7 +160,7 @@ class NormalLikelihood(Likelihood):
             return dispersions
         return np.multiply.outer(dispersions, (self.units.mixing**2).sum(axis=0))
 
-    def rank_factor(self, free: Ints) -> _core.Cholesky:
+    def rank_factor(self, free: Ints, near_data: bool = False) -> _core.Cholesky:
         return rank_revealing_factor(self.information(self.null_theta, free), self.runtime)
 
     def _penalised_gram(self, free: Ints, penalty: Penalty | None) -> Floats:

@@ -179,7 +179,7 @@ class _Planner:
     def _set_aside_aliased(self) -> _core.Cholesky | None:
         """Returns the factor that the test made, if it found nothing."""
         free, width = self._layouts()[0].free, self.likelihood.units.width
-        factor = self.likelihood.rank_factor(free)
+        factor = self.likelihood.rank_factor(free, near_data=self.options.ridge != "evidence")
         self.terms = self.terms.without(np.unique(free[factor.dependent] // width - 1))
         return None if factor.dependent else factor
 
