@@ -10,6 +10,9 @@ namespace {
 
 constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8, kMostRescalings = 10;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
+// A factorisation in single precision pays from this size, and multiplies the rounding by about this much.
+constexpr Index kLeastForSingle = 500;
+constexpr double kFactorRounding = 3;
 // Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
 // the information vanishes and any point looks like the minimum.
 constexpr double kLeastGain = 0.1;
@@ -145,8 +148,10 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
     result.leading_columns = information.leftCols(leading);
     result.leading_columns.topRows(leading) =
         information.topLeftCorner(leading, leading).selfadjointView<Eigen::Lower>();
-    result.factor = Cholesky(std::move(information), rank_tolerance);
-    result.rounding = rounding_unit(precision) * result.factor.inflation();
+    const bool rough = precision == Precision::kSingle && length(coordinates) >= kLeastForSingle &&
+                       kFactorRounding * rounding_unit(precision) * inflation <= accuracy / 4;
+    result.factor = Cholesky(std::move(information), rank_tolerance, rough ? precision : Precision::kDouble);
+    result.rounding = (rough ? kFactorRounding : 1) * rounding_unit(precision) * result.factor.inflation();
     if (result.rounding <= accuracy || precision == Precision::kDouble) return result;
   }
 }

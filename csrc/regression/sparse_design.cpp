@@ -113,12 +113,17 @@ std::shared_ptr<const SparseRows> SparseDesign::by_row(const Indices& columns) c
     recent_.splice(recent_.begin(), recent_, found);
     return recent_.front();
   }
+  std::shared_ptr<const SparseRows> wider;
+  for (const auto& rows : recent_) {
+    if (!wider && length(rows->columns()) < 2 * length(columns) && rows->holds(columns)) wider = rows;
+  }
   Matrix spare;
   for (; length(recent_) >= kRemembered; recent_.pop_back()) {
     if (recent_.back().use_count() == 1) spare = recent_.back()->release();
   }
   lock.unlock();  // gathering gives the observer a turn, which may wait for another thread
-  const auto rows = std::make_shared<SparseRows>(x_, spreads_, columns, std::move(spare));
+  const auto rows = wider ? std::make_shared<SparseRows>(*wider, columns, std::move(spare))
+                          : std::make_shared<SparseRows>(x_, spreads_, columns, std::move(spare));
   lock.lock();
   recent_.push_front(rows);
   return rows;

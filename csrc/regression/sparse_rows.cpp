@@ -13,38 +13,66 @@ constexpr Index kTileRows = 4096, kPrivateGram = 400, kCachedSums = 1 << 19;
 
 }  // namespace
 
-template <class Visit>
-void SparseRows::visit_tile(Index top, Index count, Visit visit) const {
-  for (Index place : filled_) {
-    const Index j = columns_[place];
-    const std::int32_t* end = x_.row_of + x_.starts[j + 1];
-    for (auto row = std::lower_bound(x_.row_of + x_.starts[j], end, top); row < end && *row < top + count;
-         ++row) {
-      visit(Entry{*row, std::int32_t(place), x_.values[row - x_.row_of] * scales_[place]});
-    }
-  }
-}
-
 // A counting sort by row, in tiles of rows that stay in the cache.
 SparseRows::SparseRows(const SparseMatrix& x, const Vector& spreads, Indices columns, Matrix spare)
-    : x_(x),
-      columns_(std::move(columns)),
-      scales_(length(columns_)),
-      starts_(x.rows + 2),
-      storage_(std::move(spare)) {
-  for (Index place = 0; place < length(columns_); ++place) {
-    if (columns_[place] >= 0) filled_.push_back(place), scales_[place] = 1 / spreads[columns_[place]];
-  }
+    : rows_(x.rows), columns_(std::move(columns)), starts_(rows_ + 2), storage_(std::move(spare)) {
   const auto for_entries = [&](auto visit) {
-    parallel_runs(x.rows, std::max(kTileRows, 2 * length(filled_)),
-                  [&](Index top, Index count) { visit_tile(top, count, visit); });
+    parallel_runs(rows_, std::max(kTileRows, 2 * length(columns_)), [&](Index top, Index count) {
+      for (Index place = 0; place < length(columns_); ++place) {
+        const Index j = columns_[place];
+        if (j < 0) continue;
+        const std::int32_t* end = x.row_of + x.starts[j + 1];
+        const double scale = 1 / spreads[j];
+        for (auto row = std::lower_bound(x.row_of + x.starts[j], end, top); row < end && *row < top + count;
+             ++row) {
+          visit(Entry{*row, std::int32_t(place), x.values[row - x.row_of] * scale});
+        }
+      }
+    });
   };
   for_entries([&](Entry entry) { ++starts_[entry.row + 2]; });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-  if (storage_.cols() < starts_.back())
-    storage_ = large_matrix(sizeof(Entry) / sizeof(double), starts_.back());
-  Entry* entries = reinterpret_cast<Entry*>(storage_.data());
+  Entry* entries = reserve(starts_.back());
   for_entries([&](Entry entry) { entries[starts_[entry.row + 1]++] = entry; });
+}
+
+// Two passes in storage order, with no branch that depends on an entry.
+SparseRows::SparseRows(const SparseRows& wider, Indices columns, Matrix spare)
+    : rows_(wider.rows_), columns_(std::move(columns)), starts_(rows_ + 2), storage_(std::move(spare)) {
+  const Indices places = *wider.places_in(columns_);
+  const auto stays = [&](const Entry& entry) { return places[entry.place] >= 0; };
+  parallel_runs(rows_, kTileRows, [&](Index top, Index count) {
+    for (Index row = top; row < top + count; ++row) {
+      starts_[row + 1] = std::count_if(wider.entries(row), wider.entries(row + 1), stays);
+    }
+  });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  // Room for more costs nothing until it is used, and makes it a better spare.
+  Entry* entries = reserve(storage_.cols() < starts_.back() ? wider.starts_.back() : 0);
+  parallel_runs(rows_, kTileRows, [&](Index top, Index count) {
+    Entry *next = entries + starts_[top], *end = entries + starts_[top + count];
+    for (const Entry* entry = wider.entries(top); next < end; ++entry) {
+      *next = {entry->row, std::int32_t(places[entry->place]), entry->value};
+      next += stays(*entry);
+    }
+  });
+}
+
+std::optional<Indices> SparseRows::places_in(const Indices& columns) const {
+  Indices places(length(columns_), -1);
+  auto next = columns_.begin();
+  for (Index place = 0; place < length(columns); ++place) {
+    if (columns[place] < 0) continue;
+    next = std::find(next, columns_.end(), columns[place]);
+    if (next == columns_.end()) return std::nullopt;
+    places[next++ - columns_.begin()] = place;
+  }
+  return places;
+}
+
+SparseRows::Entry* SparseRows::reserve(Index count) {
+  if (storage_.cols() < count) storage_ = fresh_matrix(sizeof(Entry) / sizeof(double), count);
+  return reinterpret_cast<Entry*>(storage_.data());
 }
 
 // Each row's sums stay in registers.
@@ -82,7 +110,7 @@ void SparseRows::scatter(Index first, Index count, const ConstMatrixRef& in, Mat
 
 void SparseRows::add_times(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const {
   constexpr Index kWidest = 12;
-  if (starts_.back() <= 4 * x_.rows) {
+  if (starts_.back() <= 4 * rows_) {
     return scatter(first, out.rows(), coefficients, out,
                    [=](Entry e) { return std::pair(e.place, e.row - first); });
   }
@@ -103,17 +131,17 @@ void SparseRows::add_transposed_times(Index first, const ConstMatrixRef& values,
 void SparseRows::add_gram(const ConstVectorRef& weights, MatrixRef out) const {
   const Index size = out.rows();
   if (size <= kPrivateGram) {
-    out += sum_over_rows(x_.rows, size, size, [&](Index first, Index count, Matrix& sum) {
+    out += sum_over_rows(rows_, size, size, [&](Index first, Index count, Matrix& sum) {
       add_pairs(first, count, 0, size, weights.data(), sum);
     });
     return;
   }
   // Each stripe scans every row, which pays only if rows are long. No sum's order depends on the stripes.
-  const Index cached = std::min(divide_up(size * size / 2, kCachedSums), 1 + starts_.back() / (4 * x_.rows));
+  const Index cached = std::min(divide_up(size * size / 2, kCachedSums), 1 + starts_.back() / (4 * rows_));
   const Index stripes = available_threads() * divide_up(cached, available_threads());
   const auto edge = [&](Index stripe) { return Index(size * (1 - std::sqrt(1 - double(stripe) / stripes))); };
   parallel_for(stripes, [&](Index stripe) {
-    in_blocks(0, x_.rows, 1 << 14, [&](Index first, Index count) {
+    in_blocks(0, rows_, 1 << 14, [&](Index first, Index count) {
       add_pairs(first, count, edge(stripe), edge(stripe + 1), weights.data(), out);
     });
   });

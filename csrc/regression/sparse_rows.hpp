@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "regression/sparse_matrix.hpp"
 
 namespace bisector {
@@ -10,7 +12,10 @@ class SparseRows {
   // `columns` has the matrix's column for each place, or -1 to leave that place empty. The memory of `spare`
   // is used if it suffices, because fresh memory costs as much as the gathering does.
   SparseRows(const SparseMatrix& x, const Vector& spreads, Indices columns, Matrix spare);
+  // Several times faster, from rows that hold these columns and not many more.
+  SparseRows(const SparseRows& wider, Indices columns, Matrix spare);
 
+  bool holds(const Indices& columns) const { return places_in(columns).has_value(); }  // in their order
   const Indices& columns() const { return columns_; }
   Matrix release() { return std::move(storage_); }
 
@@ -28,8 +33,9 @@ class SparseRows {
   const Entry* entries(Index row) const {
     return reinterpret_cast<const Entry*>(storage_.data()) + starts_[row];
   }
-  template <class Visit>
-  void visit_tile(Index top, Index count, Visit visit) const;
+  // Where each of these places lies among those columns, or -1.
+  std::optional<Indices> places_in(const Indices& columns) const;
+  Entry* reserve(Index count);
   template <int kWidth>
   void add_row_sums(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const;
   template <class Ends>
@@ -37,10 +43,8 @@ class SparseRows {
   void add_pairs(Index first, Index count, Index left, Index right, const double* weights,
                  MatrixRef out) const;
 
-  SparseMatrix x_;
-  Indices columns_, filled_;  // filled: the places that are not empty
-  Vector scales_;             // per place
-  Indices starts_;
+  Index rows_;
+  Indices columns_, starts_;
   Matrix storage_;  // of the entries, by row and then by place; a matrix for its huge pages
 };
 
