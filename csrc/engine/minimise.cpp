@@ -151,7 +151,8 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
     const bool rough = precision == Precision::kSingle && length(coordinates) >= kLeastForSingle &&
                        kFactorRounding * rounding_unit(precision) * inflation <= accuracy / 4;
     result.factor = Cholesky(std::move(information), rank_tolerance, rough ? precision : Precision::kDouble);
-    result.rounding = (rough ? kFactorRounding : 1) * rounding_unit(precision) * result.factor.inflation();
+    result.inflation = result.factor.inflation();
+    result.rounding = (rough ? kFactorRounding : 1) * rounding_unit(precision) * result.inflation;
     if (result.rounding <= accuracy || precision == Precision::kDouble) return result;
   }
 }
@@ -169,7 +170,7 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
     if (!guided) {
       fit.information = {};
       fit.information = factor_information(*point, free, accuracy, inflation, options.leading);
-      inflation = fit.information.factor.inflation();
+      inflation = fit.information.inflation;
       fit.exists = inflation < kSingularInflation;
       if (!fit.exists) return fit;
     }

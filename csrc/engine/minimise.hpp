@@ -8,6 +8,7 @@ namespace bisector {
 struct FactoredInformation {
   Cholesky factor;
   Matrix leading_columns;  // the information's first columns, whole
+  double inflation = 1;    // the factor's
   double rounding = 0;     // the relative error of its standard errors
 };
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "linalg/product.hpp"
+
 namespace bisector {
 
 namespace {
@@ -26,7 +28,10 @@ Station::Station(const Model& model, Vector at, Terms remaining, Indices kept_co
   if (auto closed_form = with_kept_columns ? std::nullopt : point->covariance(active, accuracy)) {
     covariance = std::move(closed_form->matrix), rounding = closed_form->rounding;
   } else {
-    take(factor_information(*point, active, accuracy, inflation_nearby, length(kept)));
+    FactoredInformation information =
+        factor_information(*point, active, accuracy, inflation_nearby, length(kept));
+    take(information);
+    recycle(std::move(information.factor).release());
   }
 }
 
@@ -45,7 +50,7 @@ void Station::take(const FactoredInformation& information) {
   }
   covariance = information.factor.inverse();
   kept_columns = information.leading_columns;
-  inflation = information.factor.inflation(), rounding = information.rounding;
+  inflation = information.inflation, rounding = information.rounding;
 }
 
 void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance) {

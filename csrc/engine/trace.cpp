@@ -110,8 +110,7 @@ class Walker {
     Vector theta = settled(moved.distances);
     observe_kept(theta, predicted.radius());
     // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
-    if (recorder_.steps() == 0)
-      drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kLeavingShare * kept_speed_);
+    if (recorder_.steps() == 0) drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kept_speed_ / 4);
     if (allowance() < 0.6 * allowed) return false;  // before the costly part
     Station end = station_at(std::move(theta), moved, kRoundingShare * allowed / kLongestBlock);
     ErrorLedger ledger = ledger_;

@@ -73,11 +73,15 @@ Cholesky::Cholesky(Matrix symmetric, double tolerance, Precision precision)
 }
 
 double Cholesky::inflation() const {
-  double largest = is_definite() ? 1.0 : kInfinity;
-  for (Index j = 0, n = diagonal_.size(); j < n; ++j) {
-    largest = std::max(largest, diagonal_[j] * inverse_factor_.col(j).tail(n - j).squaredNorm());
-  }
-  return largest;
+  if (!is_definite()) return kInfinity;
+  const Index n = diagonal_.size();
+  Vector factors(n);
+  parallel_runs(n, 256, [&](Index first, Index count) {
+    for (Index j = first; j < first + count; ++j)
+      factors[j] = diagonal_[j] * inverse_factor_.col(j).tail(n - j).squaredNorm();
+  });
+  return std::accumulate(factors.begin(), factors.end(), 1.0,
+                         [](double a, double b) { return std::max(a, b); });
 }
 
 double Cholesky::log_determinant() const {

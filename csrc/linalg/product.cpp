@@ -31,6 +31,12 @@ char* scratch(Index bytes) {
   return lines.data()->bytes;
 }
 
+// The part of the depth where a triangular operand's panel, of rows first ... end, is not zero.
+void narrow(Shape shape, Index first, Index end, Index& from, Index& to) {
+  if (shape == Shape::kLower) to = std::min(to, end);
+  if (shape == Shape::kUpper) from = std::max(from, first);
+}
+
 void multiply_vector(const View& left, const View& right, VectorRef out, const ProductOptions& options) {
   Vector x = Vector::Zero(right.rows.size);
   if (right.rows.pick || right.rows.shift || right.rows.scale || right.cols.pick || right.cols.shift ||
@@ -45,14 +51,12 @@ void multiply_vector(const View& left, const View& right, VectorRef out, const P
   const Index tasks = std::clamp<Index>(std::min(rows * x.size() / 30000, rows / least), 1, 64);
   const Index per_task = 8 * divide_up(rows, 8 * (tasks > 1 ? tasks / 2 * 2 : 1));
   parallel_runs(rows, per_task, [&](Index first, Index count) {
-    kernels().add_product(row_range(left, first, count), x.data(), out.data() + first);
+    Index from = 0, to = x.size();
+    narrow(options.left, first, first + count, from, to);
+    if (from >= to) return;
+    kernels().add_product(column_range(row_range(left, first, count), from, to - from), x.data() + from,
+                          out.data() + first);
   });
-}
-
-// The part of the depth where a triangular operand's panel, of rows first ... end, is not zero.
-void narrow(Shape shape, Index first, Index end, Index& from, Index& to) {
-  if (shape == Shape::kLower) to = std::min(to, end);
-  if (shape == Shape::kUpper) from = std::max(from, first);
 }
 
 Shape flipped(Shape shape) {

@@ -105,7 +105,7 @@ std::unique_ptr<Columns> SparseDesign::select(const Indices& columns) const {
 }
 
 std::shared_ptr<const SparseRows> SparseDesign::by_row(const Indices& columns) const {
-  constexpr Index kRemembered = 3;
+  constexpr Index kRemembered = 2;
   std::unique_lock lock(mutex_);
   const auto found = std::find_if(recent_.begin(), recent_.end(),
                                   [&](const auto& rows) { return rows->columns() == columns; });
@@ -113,10 +113,13 @@ std::shared_ptr<const SparseRows> SparseDesign::by_row(const Indices& columns) c
     recent_.splice(recent_.begin(), recent_, found);
     return recent_.front();
   }
-  std::shared_ptr<const SparseRows> wider;
-  for (const auto& rows : recent_) {
-    if (!wider && length(rows->columns()) < 2 * length(columns) && rows->holds(columns)) wider = rows;
-  }
+  // The narrowest that holds these columns stays, and the other's memory is reused.
+  const auto width = [&](const auto& rows) {
+    return rows->holds(columns) ? length(rows->columns()) : kInfinity;
+  };
+  recent_.sort([&](const auto& a, const auto& b) { return width(a) < width(b); });
+  const bool filter = !recent_.empty() && width(recent_.front()) < 2 * length(columns);
+  const std::shared_ptr<const SparseRows> wider = filter ? recent_.front() : nullptr;
   Matrix spare;
   for (; length(recent_) >= kRemembered; recent_.pop_back()) {
     if (recent_.back().use_count() == 1) spare = recent_.back()->release();
