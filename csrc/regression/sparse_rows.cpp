@@ -9,7 +9,23 @@ namespace bisector {
 
 namespace {
 
-constexpr Index kTileRows = 4096, kPrivateGram = 400, kCachedSums = 1 << 19;
+constexpr Index kTileRows = 4096, kShortRow = 4, kPrivateGram = 400, kCachedSums = 1 << 19;
+
+// Calls visit(first, count, sums) on runs of columns, with zeros of a fixed size that is at least the count.
+template <class Visit>
+void in_register_widths(Index columns, Visit visit) {
+  constexpr int kWidest = 12;
+  for (Index first = 0; first < columns; first += kWidest) {
+    const Index count = std::min<Index>(kWidest, columns - first);
+    if (count == 1) {
+      visit(first, std::integral_constant<Index, 1>(), Eigen::Matrix<double, 1, 1>::Zero().eval());
+    } else if (count <= 4) {
+      visit(first, count, Eigen::Vector4d::Zero().eval());
+    } else {
+      visit(first, count, Eigen::Matrix<double, kWidest, 1>::Zero().eval());
+    }
+  }
+}
 
 }  // namespace
 
@@ -25,83 +41,87 @@ SparseRows::SparseRows(const SparseMatrix& x, const Vector& spreads, Indices col
         const double scale = 1 / spreads[j];
         for (auto row = std::lower_bound(x.row_of + x.starts[j], end, top); row < end && *row < top + count;
              ++row) {
-          visit(Entry{*row, std::int32_t(place), x.values[row - x.row_of] * scale});
+          visit(*row, place, x.values[row - x.row_of] * scale);
         }
       }
     });
   };
-  for_entries([&](Entry entry) { ++starts_[entry.row + 2]; });
+  for_entries([&](Index row, Index, double) { ++starts_[row + 2]; });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-  Entry* entries = reserve(starts_.back());
-  for_entries([&](Entry entry) { entries[starts_[entry.row + 1]++] = entry; });
+  reserve(starts_.back());
+  for_entries([&](Index row, Index place, double value) {
+    const Index entry = starts_[row + 1]++;
+    places_[entry] = std::int32_t(place), values_[entry] = value;
+  });
+  number_short_rows();
 }
 
 // Two passes in storage order, with no branch that depends on an entry.
 SparseRows::SparseRows(const SparseRows& wider, Indices columns, Matrix spare)
     : rows_(wider.rows_), columns_(std::move(columns)), starts_(rows_ + 2), storage_(std::move(spare)) {
-  const Indices places = *wider.places_in(columns_);
-  const auto stays = [&](const Entry& entry) { return places[entry.place] >= 0; };
+  const std::vector<std::int32_t> places = *wider.places_in(columns_);
   parallel_runs(rows_, kTileRows, [&](Index top, Index count) {
+    const Index first = wider.starts_[top];
+    std::vector<std::uint32_t> before(wider.starts_[top + count] - first +
+                                      1);  // differences survive overflow
+    std::uint32_t total = 0;
+    for (Index i = 1; i < length(before); ++i) before[i] = total += places[wider.places_[first + i - 1]] >= 0;
     for (Index row = top; row < top + count; ++row) {
-      starts_[row + 1] = std::count_if(wider.entries(row), wider.entries(row + 1), stays);
+      starts_[row + 1] = before[wider.starts_[row + 1] - first] - before[wider.starts_[row] - first];
     }
   });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-  // Room for more costs nothing until it is used, and makes it a better spare.
-  Entry* entries = reserve(storage_.cols() < starts_.back() ? wider.starts_.back() : 0);
+  reserve(wider.starts_.back());
   parallel_runs(rows_, kTileRows, [&](Index top, Index count) {
-    Entry *next = entries + starts_[top], *end = entries + starts_[top + count];
-    for (const Entry* entry = wider.entries(top); next < end; ++entry) {
-      *next = {entry->row, std::int32_t(places[entry->place]), entry->value};
-      next += stays(*entry);
+    for (Index from = wider.starts_[top], to = starts_[top], end = starts_[top + count]; to < end; ++from) {
+      const std::int32_t place = places[wider.places_[from]];
+      places_[to] = place, values_[to] = wider.values_[from];
+      to += place >= 0;
     }
   });
+  number_short_rows();
 }
 
-std::optional<Indices> SparseRows::places_in(const Indices& columns) const {
-  Indices places(length(columns_), -1);
+std::optional<std::vector<std::int32_t>> SparseRows::places_in(const Indices& columns) const {
+  std::vector<std::int32_t> places(length(columns_), -1);
   auto next = columns_.begin();
   for (Index place = 0; place < length(columns); ++place) {
     if (columns[place] < 0) continue;
     next = std::find(next, columns_.end(), columns[place]);
     if (next == columns_.end()) return std::nullopt;
-    places[next++ - columns_.begin()] = place;
+    places[next++ - columns_.begin()] = std::int32_t(place);
   }
   return places;
 }
 
-SparseRows::Entry* SparseRows::reserve(Index count) {
-  if (storage_.cols() < count) storage_ = fresh_matrix(sizeof(Entry) / sizeof(double), count);
-  return reinterpret_cast<Entry*>(storage_.data());
+// A column of the storage holds two entries. Extra room costs nothing until a later owner uses it.
+void SparseRows::reserve(Index room) {
+  if (2 * storage_.cols() < starts_.back()) storage_ = fresh_matrix(3, divide_up(room, 2));
+  values_ = storage_.data();
+  places_ = reinterpret_cast<std::int32_t*>(values_ + 2 * storage_.cols());
 }
 
-// Each row's sums stay in registers.
-template <int kWidth>
-void SparseRows::add_row_sums(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const {
-  using Sums = Eigen::Matrix<double, kWidth, 1>;
-  Eigen::Matrix<double, kWidth, Eigen::Dynamic> factors(kWidth, coefficients.rows());
-  factors.topRows(out.cols()) = coefficients.transpose();
-  factors.bottomRows(kWidth - out.cols()).setZero();
-  for (Index i = 0; i < out.rows(); ++i) {
-    Sums sums = Sums::Zero();
-    std::for_each(entries(first + i), entries(first + i + 1),
-                  [&](const Entry& entry) { sums += entry.value * factors.col(entry.place); });
-    for (Index j = 0; j < (kWidth == 1 ? 1 : out.cols()); ++j) out(i, j) += sums[j];
-  }
+void SparseRows::number_short_rows() {
+  if (starts_.back() > kShortRow * rows_) return;
+  row_of_.resize(starts_.back() + 1);
+  for (Index row = 1; row < rows_; ++row) ++row_of_[starts_[row]];
+  std::partial_sum(row_of_.begin(), row_of_.end(), row_of_.begin());
 }
 
-// out.row(to) += value * in.row(from) for these rows' entries, where ends(entry) is (from, to).
-template <class Ends>
-void SparseRows::scatter(Index first, Index count, const ConstMatrixRef& in, MatrixRef out, Ends ends) const {
+void SparseRows::scatter(Index first, Index count, bool transposed, const ConstMatrixRef& in,
+                         MatrixRef out) const {
+  const std::int32_t *sources = transposed ? row_of_.data() : places_,
+                     *targets = transposed ? places_ : row_of_.data();
+  const Index source_shift = transposed ? first : 0, target_shift = transposed ? 0 : first;
   const auto add_columns = [&](Index k, auto width) {
     const double* source = in.col(k).data();
     double* target = out.col(k).data();
     const Index in_stride = in.outerStride(), out_stride = out.outerStride();
-    std::for_each(entries(first), entries(first + count), [&](Entry entry) {
-      const auto [from, to] = ends(entry);
-      for (Index j = 0; j < width; ++j)
-        target[to + j * out_stride] += entry.value * source[from + j * in_stride];
-    });
+    for (Index entry = starts_[first], end = starts_[first + count]; entry < end; ++entry) {
+      const Index from = sources[entry] - source_shift, to = targets[entry] - target_shift;
+      const double value = values_[entry];
+      for (Index j = 0; j < width; ++j) target[to + j * out_stride] += value * source[from + j * in_stride];
+    }
   };
   Index k = 0;  // a few columns at once keep one sum from waiting for the last
   for (; k + 4 <= out.cols(); k += 4) add_columns(k, std::integral_constant<Index, 4>());
@@ -109,22 +129,33 @@ void SparseRows::scatter(Index first, Index count, const ConstMatrixRef& in, Mat
 }
 
 void SparseRows::add_times(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const {
-  constexpr Index kWidest = 12;
-  if (starts_.back() <= 4 * rows_) {
-    return scatter(first, out.rows(), coefficients, out,
-                   [=](Entry e) { return std::pair(e.place, e.row - first); });
-  }
-  for (Index k = 0; k < out.cols(); k += kWidest) {
-    const Index width = std::min(kWidest, out.cols() - k);
-    const auto add = width == 1   ? &SparseRows::add_row_sums<1>
-                     : width <= 4 ? &SparseRows::add_row_sums<4>
-                                  : &SparseRows::add_row_sums<kWidest>;
-    (this->*add)(first, coefficients.middleCols(k, width), out.middleCols(k, width));
-  }
+  if (!row_of_.empty()) return scatter(first, out.rows(), false, coefficients, out);
+  in_register_widths(out.cols(), [&](Index left, auto count, const auto& zeros) {
+    auto factors = zeros.replicate(1, coefficients.rows()).eval();
+    factors.topRows(Index(count)) = coefficients.middleCols(left, Index(count)).transpose();
+    for (Index i = 0; i < out.rows(); ++i) {
+      auto sums = zeros;
+      for (Index entry = starts_[first + i], end = starts_[first + i + 1]; entry < end; ++entry) {
+        sums += values_[entry] * factors.col(places_[entry]);
+      }
+      for (Index j = 0; j < count; ++j) out(i, left + j) += sums[j];
+    }
+  });
 }
 
 void SparseRows::add_transposed_times(Index first, const ConstMatrixRef& values, MatrixRef out) const {
-  scatter(first, values.rows(), values, out, [=](Entry e) { return std::pair(e.row - first, e.place); });
+  if (!row_of_.empty()) return scatter(first, values.rows(), true, values, out);
+  in_register_widths(out.cols(), [&](Index left, auto count, const auto& zeros) {
+    auto sums = zeros.replicate(1, out.rows()).eval();
+    for (Index i = 0; i < values.rows(); ++i) {
+      auto factors = zeros;
+      for (Index j = 0; j < count; ++j) factors[j] = values(i, left + j);
+      for (Index entry = starts_[first + i], end = starts_[first + i + 1]; entry < end; ++entry) {
+        sums.col(places_[entry]) += values_[entry] * factors;
+      }
+    }
+    out.middleCols(left, Index(count)) += sums.topRows(Index(count)).transpose();
+  });
 }
 
 // A large result is split into stripes of columns that stay in the cache while the rows stream past.
@@ -137,7 +168,8 @@ void SparseRows::add_gram(const ConstVectorRef& weights, MatrixRef out) const {
     return;
   }
   // Each stripe scans every row, which pays only if rows are long. No sum's order depends on the stripes.
-  const Index cached = std::min(divide_up(size * size / 2, kCachedSums), 1 + starts_.back() / (4 * rows_));
+  const Index cached =
+      std::min(divide_up(size * size / 2, kCachedSums), 1 + starts_.back() / (kShortRow * rows_));
   const Index stripes = available_threads() * divide_up(cached, available_threads());
   const auto edge = [&](Index stripe) { return Index(size * (1 - std::sqrt(1 - double(stripe) / stripes))); };
   parallel_for(stripes, [&](Index stripe) {
@@ -151,12 +183,13 @@ void SparseRows::add_gram(const ConstVectorRef& weights, MatrixRef out) const {
 void SparseRows::add_pairs(Index first, Index count, Index left, Index right, const double* weights,
                            MatrixRef out) const {
   for (Index row = first; row < first + count; ++row) {
-    const Entry *a = entries(row), *end = entries(row + 1);
-    if (left > 0) a += std::count_if(a, end, [=](const Entry& entry) { return entry.place < left; });
-    for (; a < end && a->place < right; ++a) {
-      double* column = out.col(a->place).data();
-      const double factor = weights[row] * a->value;
-      for (const Entry* b = a; b < end; ++b) column[b->place] += factor * b->value;
+    Index a = starts_[row];
+    const Index end = starts_[row + 1];
+    while (a < end && places_[a] < left) ++a;
+    for (; a < end && places_[a] < right; ++a) {
+      double* column = out.col(places_[a]).data();
+      const double factor = weights[row] * values_[a];
+      for (Index b = a; b < end; ++b) column[places_[b]] += factor * values_[b];
     }
   }
 }

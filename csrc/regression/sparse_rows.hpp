@@ -14,6 +14,8 @@ class SparseRows {
   SparseRows(const SparseMatrix& x, const Vector& spreads, Indices columns, Matrix spare);
   // Several times faster, from rows that hold these columns and not many more.
   SparseRows(const SparseRows& wider, Indices columns, Matrix spare);
+  SparseRows(const SparseRows&) = delete;
+  SparseRows& operator=(const SparseRows&) = delete;
 
   bool holds(const Indices& columns) const { return places_in(columns).has_value(); }  // in their order
   const Indices& columns() const { return columns_; }
@@ -25,27 +27,22 @@ class SparseRows {
   void add_gram(const ConstVectorRef& weights, MatrixRef out) const;
 
  private:
-  struct Entry {
-    std::int32_t row, place;
-    double value;
-  };
-
-  const Entry* entries(Index row) const {
-    return reinterpret_cast<const Entry*>(storage_.data()) + starts_[row];
-  }
   // Where each of these places lies among those columns, or -1.
-  std::optional<Indices> places_in(const Indices& columns) const;
-  Entry* reserve(Index count);
-  template <int kWidth>
-  void add_row_sums(Index first, const ConstMatrixRef& coefficients, MatrixRef out) const;
-  template <class Ends>
-  void scatter(Index first, Index count, const ConstMatrixRef& in, MatrixRef out, Ends ends) const;
+  std::optional<std::vector<std::int32_t>> places_in(const Indices& columns) const;
+  void reserve(Index room);
+  void number_short_rows();
+  void scatter(Index first, Index count, bool transposed, const ConstMatrixRef& in, MatrixRef out) const;
   void add_pairs(Index first, Index count, Index left, Index right, const double* weights,
                  MatrixRef out) const;
 
   Index rows_;
   Indices columns_, starts_;
-  Matrix storage_;  // of the entries, by row and then by place; a matrix for its huge pages
+  Matrix storage_;  // of the next two arrays; a matrix for its huge pages
+  // The entries, by row and then by place.
+  double* values_ = nullptr;
+  std::int32_t* places_ = nullptr;
+  // Empty unless rows are so short that one loop over all entries beats a loop for each row.
+  std::vector<std::int32_t> row_of_;
 };
 
 }  // namespace bisector
