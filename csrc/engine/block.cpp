@@ -17,6 +17,14 @@ void take_step(Block& block, Vector& distances, const Vector& moves, Nearest ste
   block.radii.push_back(step.radius);
 }
 
+// A drop is mostly serial, so a few threads do better with one elimination each than by sharing both.
+void drop_from_both(Elimination& early, Elimination& late, Index term, const Vector& reach) {
+  constexpr Index kFewThreads = 3, kManyTerms = 500;
+  if (available_threads() > kFewThreads || reach.size() < kManyTerms)
+    return early.drop(term, reach), late.drop(term, reach);
+  parallel_for(2, [&](Index i) { (i == 0 ? early : late).drop(term, reach); });
+}
+
 // How far the block strays from a straight line at constant speed, as a share of its length in the model's
 // metric. Drift is interpolated as if it did not. Near twins of one sign, for instance, move very far at
 // first.
@@ -89,7 +97,7 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Pre
     errors += present * r * r * (measured ? Array(kStaleBend * bends) : Array(block.drift / whole));
     block.errors += errors;
 
-    early.drop(term, reach), late.drop(term, reach);
+    drop_from_both(early, late, term, reach);
     present[term] = 0, radius += r;
     const double share = std::min(1.0, radius / whole);
     const Array before = std::exchange(speeds, (1 - share) * early.speeds() + share * late.speeds());

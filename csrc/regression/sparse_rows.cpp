@@ -9,7 +9,7 @@ namespace bisector {
 
 namespace {
 
-constexpr Index kTileRows = 4096, kShortRow = 4, kPrivateGram = 400, kCachedSums = 1 << 19;
+constexpr Index kTileRows = 4096, kShortRow = 4, kPrivateGram = 400, kCachedSums = 1 << 20;
 
 // Calls visit(first, count, sums) on runs of columns, with zeros of a fixed size that is at least the count.
 template <class Visit>
@@ -185,7 +185,9 @@ void SparseRows::add_pairs(Index first, Index count, Index left, Index right, co
   for (Index row = first; row < first + count; ++row) {
     Index a = starts_[row];
     const Index end = starts_[row + 1];
-    while (a < end && places_[a] < left) ++a;
+    if (left > 0)
+      a += std::count_if(places_ + a, places_ + end,
+                         [l = std::int32_t(left)](std::int32_t place) { return place < l; });
     for (; a < end && places_[a] < right; ++a) {
       double* column = out.col(places_[a]).data();
       const double factor = weights[row] * values_[a];
