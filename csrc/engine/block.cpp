@@ -107,8 +107,7 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Pre
   block.errors = block.errors.abs(), block.drift *= exposure.max(exposure.sqrt());
   block.remaining = late.remaining();
   block.speeds = late.speeds()(block.remaining);
-  const bool rounded = end.rounding >= rounding_unit(Precision::kSingle);  // then as much again is harmless
-  block.covariance = late.remaining_covariance(rounded ? Precision::kSingle : Precision::kDouble);
+  block.covariance = late.remaining_covariance(end.precision);  // as much rounding again is harmless
   return block;
 }
 

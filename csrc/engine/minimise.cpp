@@ -145,6 +145,7 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
   for (;; precision = Precision::kDouble) {
     Matrix information = point.information(coordinates, precision);
     FactoredInformation result;
+    result.precision = precision;
     result.leading_columns = information.leftCols(leading);
     result.leading_columns.topRows(leading) =
         information.topLeftCorner(leading, leading).selfadjointView<Eigen::Lower>();

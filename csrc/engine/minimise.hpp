@@ -10,6 +10,7 @@ struct FactoredInformation {
   Matrix leading_columns;  // the information's first columns, whole
   double inflation = 1;    // the factor's
   double rounding = 0;     // the relative error of its standard errors
+  Precision precision = Precision::kDouble;
 };
 
 // How a matrix of products rounds, as a relative error of the standard errors per unit of inflation.

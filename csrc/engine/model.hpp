@@ -36,7 +36,8 @@ struct Changes {
 
 struct Covariance {
   Matrix matrix;
-  double rounding;  // the relative error of its standard errors
+  double rounding;      // the relative error of its standard errors
+  Precision precision;  // of the products that made it
 };
 
 // A model at one value of theta. Its methods may be called from several threads at once.

@@ -26,7 +26,8 @@ Station::Station(const Model& model, Vector at, Terms remaining, Indices kept_co
       point(model.at(theta)) {
   if (!point) throw ConvergenceError("the path left the model's domain");
   if (auto closed_form = with_kept_columns ? std::nullopt : point->covariance(active, accuracy)) {
-    covariance = std::move(closed_form->matrix), rounding = closed_form->rounding;
+    covariance = std::move(closed_form->matrix), rounding = closed_form->rounding,
+    precision = closed_form->precision;
   } else {
     FactoredInformation information =
         factor_information(*point, active, accuracy, inflation_nearby, length(kept));
@@ -50,7 +51,7 @@ void Station::take(const FactoredInformation& information) {
   }
   covariance = information.factor.inverse();
   kept_columns = information.leading_columns;
-  inflation = information.inflation, rounding = information.rounding;
+  inflation = information.inflation, rounding = information.rounding, precision = information.precision;
 }
 
 void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance) {

@@ -14,6 +14,7 @@ struct Station {
   Matrix covariance;                   // of the active coordinates
   Matrix kept_columns;                 // the information, active by kept; only if it was asked for
   double inflation = 1, rounding = 0;  // as in Cholesky and FactoredInformation
+  Precision precision = Precision::kDouble;
 
   // The `accuracy` is that wanted of the standard errors, relatively.
   Station(const Model& model, Vector theta, Terms terms, Indices kept, double accuracy, double inflation,

@@ -81,8 +81,7 @@ class Walker {
 
   // Returns false if the next step must be taken alone.
   bool take_block() {
-    // Near twins err by little in their own huge standard errors, but the difference moves the kept
-    // coordinates, which the ledger does not see. Among few terms, exact steps avoid that cheaply.
+    // Among few terms, radii are long enough to bend the difference of near twins more than the ledger sees.
     if (options_.kept_at_every_step && station_.inflation > kTwins && total_ <= kFewTerms) return false;
     const double longest = kLongestBlock * std::clamp(10 * tolerance_, 1.0, 3.0);  // longer if only roughly
     for (int attempt = 0; attempt < 8; ++attempt) {
@@ -152,7 +151,9 @@ class Walker {
 
   void take_exact_step() {
     const double allowed = allowance();
-    const ExactStep step = exact_step(*model_, station_, kExactShare * allowed);
+    // Near twins are solved apart, and the difference of their errors counts in far smaller units.
+    const double twins = std::min(1.0, 30 / std::sqrt(station_.inflation));
+    const ExactStep step = exact_step(*model_, station_, kExactShare * allowed * twins);
     const auto [leaving, radius] = step.nearest;
     Vector theta = settled(step.distances);
     recorder_.step(station_.terms, leaving, radius, step.distances);

@@ -63,12 +63,12 @@ Covariance by_conditioning(const Matrix& precision, const Pairs& present, double
   }
   mirror_lower(result);
   const double fall = (before / result.diagonal().array().max(0.0)).maxCoeff();
-  return {std::move(result), rounding_unit(products) * factor.inflation() * fall};
+  return {std::move(result), rounding_unit(products) * factor.inflation() * fall, products};
 }
 
 Covariance by_inverting(const Matrix& precision, const Pairs& pairs, double count, Precision products) {
   Cholesky factor(graph_information(precision, pairs, count), 1e-14, products);
-  Covariance result{factor.inverse(), rounding_unit(products) * factor.inflation()};
+  Covariance result{factor.inverse(), rounding_unit(products) * factor.inflation(), products};
   recycle(std::move(factor).release());
   return result;
 }
