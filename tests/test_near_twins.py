@@ -1,4 +1,4 @@
-"""Columns that differ by as little as one part in 30,000, where rounding and the path's errors are magnified."""
+"""Columns that differ by as little as one part in 30,000, which magnifies rounding and the path errors."""
 
 import numpy as np
 import pytest

@@ -10,9 +10,9 @@ namespace {
 
 constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8, kMostRescalings = 10;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
-// A factorisation in single precision pays from this size, and multiplies the rounding by about this much.
+// A factorisation in single precision pays from this size, and multiplies the rounding by up to about this.
 constexpr Index kLeastForSingle = 500;
-constexpr double kFactorRounding = 3;
+constexpr double kFactorRounding = 10;
 // Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
 // the information vanishes and any point looks like the minimum.
 constexpr double kLeastGain = 0.1;
@@ -150,7 +150,7 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
     result.leading_columns.topRows(leading) =
         information.topLeftCorner(leading, leading).selfadjointView<Eigen::Lower>();
     const bool rough = precision == Precision::kSingle && length(coordinates) >= kLeastForSingle &&
-                       kFactorRounding * rounding_unit(precision) * inflation <= accuracy / 4;
+                       kFactorRounding * rounding_unit(precision) * inflation <= accuracy / 1.25;
     result.factor = Cholesky(std::move(information), rank_tolerance, rough ? precision : Precision::kDouble);
     result.inflation = result.factor.inflation();
     result.rounding = (rough ? kFactorRounding : 1) * rounding_unit(precision) * result.inflation;
@@ -161,7 +161,7 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
 Fit minimise(const Model& model, Vector start, const Indices& free, const FitOptions& options) {
   Fit fit;
   fit.theta = std::move(start), fit.free = free, fit.escape = Vector::Zero(length(free));
-  double inflation = 1, last_decrement = kInfinity;
+  double inflation = options.guide ? options.guide->inflation() : 1, last_decrement = kInfinity;
   bool nearly_there = false;
   for (int round = 0; round < kMaxRounds; ++round) {
     std::unique_ptr<Point> point = model.at(fit.theta);
