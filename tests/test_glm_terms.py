@@ -152,3 +152,10 @@ def test_without_a_screen_a_ridge_makes_the_start(family):
     assert path.select("ebic").n_parameters < 40
     with pytest.raises(ValueError, match="too many for 40"):
         glm_path(X, y, family, screen=False, ridge=0)
+
+
+def test_an_unseen_level_of_a_coded_number_is_named():
+    frame = pd.DataFrame({"dose": np.arange(30) % 3, "y": np.arange(30) % 3 + np.sin(np.arange(30))})
+    model = glm_path(frame, formula="y ~ C(dose)").select()
+    with pytest.raises(ValueError, match=r"not seen.*7\)?\}$"):
+        model.predict(pd.DataFrame({"dose": [7]}))

@@ -38,7 +38,9 @@ def _explained(formula: str) -> Iterator[None]:
             warnings.simplefilter("error", DataMismatchWarning)
             yield
     except (FormulaicError, DataMismatchWarning, SyntaxError) as error:
-        raise ValueError(f"in the formula {formula!r}: {str(error).splitlines()[0]}") from None
+        # The warning goes on to say that such levels become NaN, which here they do not.
+        cause = str(error).splitlines()[0].partition(". They are being")[0]
+        raise ValueError(f"in the formula {formula!r}: {cause}") from None
 
 
 class ParsedFormula:

@@ -6,14 +6,20 @@ predictors, or one of them and 0, that the likelihood wants large.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints, listed
-from bisector.families import Cox, Multinomial
+from bisector.families import Cox, Family, Multinomial
 from bisector.regression.dataset import Dataset
-from bisector.regression.likelihood import Likelihood
+from bisector.regression.likelihood import Likelihood, Units
+from bisector.storage.base import combination
 
 _ROUNDING = 1e-7  # of a margin, relative to the widest
 # Beyond these, the linear program would cost far more than the path.
@@ -26,12 +32,14 @@ def separation(likelihood: Likelihood, free: Ints, guesses: Sequence[Floats]) ->
 
     `guesses` are directions of theta to try first, such as the fit's last step.
     """
-    pairs = _pairs(likelihood.data)
-    found = next((d for d in guesses if _separates(_margins(likelihood, pairs, d[None])[:, 0])), None)
-    if found is None and pairs.size:
+    data, matrix, units = likelihood.data, likelihood.matrix, likelihood.units
+    pairs_of = partial(_pairs, data.family, data.y.any(axis=0))
+    pairs, margin_range = pairs_of(data.y), matrix.summed(_margin_range, data.y)
+    found = next((d for d in guesses if margin_range(pairs_of, units, d).separates()), None)
+    if found is None and _can_run_off(data):
         if len(free) <= _MOST_PARAMETERS and len(free) * pairs.shape[1] <= _MOST_ENTRIES:
             axes = 1.0 * (free[:, None] == np.arange(likelihood.size))
-            direction = _widest_direction(_margins(likelihood, pairs, axes))
+            direction = _widest_direction(_margins(matrix.design, matrix.runtime, pairs, units, axes))
             found = None if direction is None else direction @ axes
         elif guesses:
             names = _fastest_columns(likelihood, guesses[0])
@@ -48,38 +56,67 @@ def _fastest_columns(likelihood: Likelihood, direction: Floats) -> list[str]:
     return [likelihood.data.coding.column_names[column] for column in fastest]
 
 
-def _pairs(data: Dataset) -> Ints:
-    """The two places of each margin among all rows' predictors. What must stay level has both orders."""
-    y, rows = data.y, np.arange(len(data.y))
-    if isinstance(data.family, Cox):
+def _at_ends(family: Family, y: Floats) -> list[NDArray[np.bool_]]:
+    """Only a response at an end of the mean's range lets its predictor fall, or rise, for free."""
+    with np.errstate(all="ignore"):
+        return [y == end for end in family.mean(np.array([-1e3, 1e3]))]
+
+
+def _can_run_off(data: Dataset) -> bool:
+    return isinstance(data.family, Cox | Multinomial) or bool(np.any(_at_ends(data.family, data.y)))
+
+
+def _pairs(family: Family, seen_classes: Any, y: Floats) -> Ints:
+    """The two places of each margin among these rows' predictors. What must stay level has both orders."""
+    rows = np.arange(len(y))
+    if isinstance(family, Cox):
         # One event at each time leads the next such event, and the rows that are at risk until then.
         events = y[:, 1] > 0
         times, firsts = np.unique(y[events, 0], return_index=True)
         leaders, latest = rows[events][firsts], np.searchsorted(times, y[:, 0], side="right") - 1
         led = np.array([leaders[latest], rows])
         return np.hstack([led[:, latest >= 0], led[::-1, events], [leaders[:-1], leaders[1:]]])
-    if isinstance(data.family, Multinomial):
+    if isinstance(family, Multinomial):
         places = np.arange(y.size).reshape(y.shape)
         led = np.array(np.broadcast_arrays(places[rows, y.argmax(axis=1), None], places))
-        return np.hstack([led[:, :, y.any(axis=0)].reshape(2, -1), led[::-1, y > 0]])
-    # Only a response at an end of the mean's range lets its predictor run off for free.
-    with np.errstate(all="ignore"):
-        falls, rises = (y == end for end in data.family.mean(np.array([-1e3, 1e3])))
+        return np.hstack([led[:, :, seen_classes].reshape(2, -1), led[::-1, y > 0]])
+    falls, rises = _at_ends(family, y)
     led = np.array([rows, np.full_like(rows, _ZERO)])
-    return np.hstack([led[:, ~falls], led[::-1, ~rises]]) if (falls | rises).any() else led[:, :0]
+    return np.hstack([led[:, ~falls], led[::-1, ~rises]])
 
 
-def _margins(likelihood: Likelihood, pairs: Ints, directions: Floats) -> Floats:
+def _margins(design: Any, runtime: Runtime, pairs: Ints, units: Units, directions: Floats) -> Floats:
     """Pairs by directions."""
-    tables = likelihood.units.table(directions).transpose(1, 2, 0)
-    used = np.flatnonzero(tables.any(axis=(1, 2)))
-    shifts = likelihood.matrix.times(used, tables[used].reshape(len(used), tables[0].size))
+    tables = units.table(directions).transpose(1, 2, 0)
+    shifts = combination(design, runtime, tables.reshape(len(tables), -1))
     shifts = np.pad(shifts.reshape(-1, len(directions)), [(0, 1), (0, 0)])
     return np.asarray(shifts[pairs[0]] - shifts[pairs[1]])
 
 
-def _separates(margins: Floats) -> bool:
-    return bool(margins.min(initial=0) > -_ROUNDING * margins.max(initial=0))
+@dataclass(frozen=True)
+class _Range:
+    """Of margins and 0. Ranges add by joining, so that chunks of rows can each give their own."""
+
+    least: float
+    greatest: float
+
+    def __add__(self, other: _Range) -> _Range:
+        return _Range(min(self.least, other.least), max(self.greatest, other.greatest))
+
+    def separates(self) -> bool:
+        return self.least > -_ROUNDING * self.greatest
+
+
+def _margin_range(
+    design: Any,
+    runtime: Runtime,
+    y: Floats,
+    pairs_of: Callable[[Floats], Ints],
+    units: Units,
+    direction: Floats,
+) -> _Range:
+    margins = _margins(design, runtime, pairs_of(y), units, direction[None])
+    return _Range(float(margins.min(initial=0)), float(margins.max(initial=0)))
 
 
 def _widest_direction(margins: Floats) -> Floats | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ class ChunkedStorage(Storage):
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         run = self.each(function, *vectors)
-        return lambda *arguments: sum(run(*arguments))
+        return lambda *arguments: reduce(operator.add, run(*arguments))
 
     def stacked(self, results: list[Floats]) -> Floats:
         """From each chunk's values, one per row, to all of them in our order."""

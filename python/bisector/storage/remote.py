@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any
@@ -33,7 +34,7 @@ class ChunkedDesign:
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         run = self.each(function, *vectors)
-        return lambda *arguments: sum(run(*arguments))
+        return lambda *arguments: reduce(operator.add, run(*arguments))
 
     def model(self, build: Callable[..., _core.Model], mixing: Floats, *vectors: Floats) -> _core.Model:
         size = (1 + self.storage.shape[1]) * len(mixing)
