@@ -63,15 +63,18 @@ void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance)
   covariance = std::move(remaining_covariance);
 }
 
+// Left where it is, a kept coordinate that is nearly collinear with a term would be hopelessly far off.
 Vector Station::theta_at(const Vector& distances) const {
   Vector result = theta;
   result(terms.coordinates) = terms.values(distances);
-  // Left where it is, a kept coordinate that is nearly collinear with a term would be hopelessly far off.
-  if (inflation > kCollinear && kept_columns.size() > 0) {
-    const Vector pull = kept_columns.transpose() * Vector((result - theta)(active));
-    result(kept) -= Cholesky(kept_columns.topRows(length(kept))).solve(pull).col(0);
-  }
-  return result;
+  return inflation > kCollinear ? with_kept_following(std::move(result)) : result;
+}
+
+Vector Station::with_kept_following(Vector moved) const {
+  if (kept_columns.size() == 0) return moved;
+  const Vector pull = kept_columns.transpose() * Vector((moved - theta)(active));
+  moved(kept) -= Cholesky(kept_columns.topRows(length(kept))).solve(pull).col(0);
+  return moved;
 }
 
 Projector::Projector(const Matrix& covariance, const Station& station, Index term)

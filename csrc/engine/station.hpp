@@ -25,6 +25,8 @@ struct Station {
   void restrict_to(const Indices& remaining, Matrix remaining_covariance);
   // Theta with the terms at these distances, and a first guess at the kept coordinates.
   Vector theta_at(const Vector& distances) const;
+  // A nearby theta, with its kept coordinates solved for to first order if `kept_columns` are held.
+  Vector with_kept_following(Vector moved) const;
 
  private:
   void take(const FactoredInformation& information);

@@ -43,6 +43,8 @@ class Walker {
   Path walk() {
     const Recycling recycling;
     recorder_.kept(0, station_.theta(station_.kept));
+    if (total_ > 0)
+      observe_kept(station_.with_kept_following(station_.theta_at(station_.terms.distances - speeds_)), 1);
     while (recorder_.steps() < total_) {
       if (length(station_.active) <= next_narrowing_) narrow_model();
       if (!take_block()) take_exact_step();
@@ -108,8 +110,6 @@ class Walker {
     moved.distances = predicted.last_distances();
     Vector theta = settled(moved.distances);
     observe_kept(theta, predicted.radius());
-    // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
-    if (recorder_.steps() == 0) drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kept_speed_ / 4);
     if (allowance() < 0.6 * allowed) return false;  // before the costly part
     Station end = station_at(std::move(theta), moved, kRoundingShare * allowed / kLongestBlock);
     ErrorLedger ledger = ledger_;
@@ -192,6 +192,8 @@ class Walker {
   void observe_kept(const Vector& theta, double radius) {
     if (station_.kept.empty() || !is_telling(radius) || radius < tolerance_) return;
     kept_speed_ = ((theta - station_.theta)(station_.kept).array().abs() / kept_errors_).maxCoeff() / radius;
+    // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
+    if (recorder_.steps() == 0) drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kept_speed_ / 4);
   }
 
   const Model* model_;
