@@ -251,3 +251,13 @@ def test_estimator(serial):
     fitted = bisector.BisectorRegressor().fit(held, da.from_array(y))
     assert isinstance(fitted.path_._source.data.X, ChunkedStorage)
     np.testing.assert_allclose(fitted.predict(held), bisector.BisectorRegressor().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("persisted", [True, False])
+def test_selecting_after_the_client_has_closed_names_the_cause(client, monkeypatch, persisted):
+    monkeypatch.setattr("bisector.storage.chunked._MOST_PERSISTED_BYTES", 2**28 * persisted)
+    data = sample("binomial", n=200, p=3)
+    with distributed.Client(client.scheduler.address):
+        path = bisector.glm_path(da.from_array(data.X, (100, -1)), data.y, "binomial")
+    with pytest.raises(RuntimeError, match=r"client .* is closed"):
+        path.select()

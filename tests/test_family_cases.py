@@ -389,3 +389,15 @@ def test_a_dispersion_under_a_tiny_ridge_with_no_row_to_spare():
     values = np.linalg.svd(X / np.sqrt(np.mean(X**2, axis=0)), compute_uv=False)
     pearson = np.sum((y / np.exp(X @ path.coef[0]) - 1) ** 2)
     assert path.dispersion[0] == pytest.approx(pearson / np.sum(ridge / (values**2 + ridge)), rel=1e-4)
+
+
+def test_separation_is_named_though_a_custom_mean_overflows():
+    family = families.Custom(
+        lambda y, eta: math.log1p(math.exp(eta)) - y * eta,
+        lambda y, eta: math.exp(eta) / (1 + math.exp(eta)) - y,
+        lambda eta: math.exp(eta) / (1 + math.exp(eta)),
+        lambda eta: math.exp(eta) / (1 + math.exp(eta)) ** 2,
+    )
+    rng, flag = np.random.default_rng(3), np.arange(200) < 15
+    X = np.column_stack([rng.normal(size=(200, 3)), flag])
+    assert glm_path(X, flag | (rng.random(200) < 0.5), family).separated == ["x3"]

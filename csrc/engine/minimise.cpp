@@ -13,6 +13,9 @@ constexpr double kGuideAccuracy = 1e-2;  // an information that only steers need
 // A factorisation in single precision pays from this size, and multiplies the rounding by up to about this.
 constexpr Index kLeastForSingle = 500;
 constexpr double kFactorRounding = 10;
+// Indicators round alike, so their errors add up along a combination, though no one column looks collinear.
+// In single precision, a singular matrix of them has shown a combined inflation of only 3e5.
+constexpr double kMostCombined = 1e4;
 // Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
 // the information vanishes and any point looks like the minimum.
 constexpr double kLeastGain = 0.1;
@@ -154,7 +157,10 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
     result.factor = Cholesky(std::move(information), rank_tolerance, rough ? precision : Precision::kDouble);
     result.inflation = result.factor.inflation();
     result.rounding = (rough ? kFactorRounding : 1) * rounding_unit(precision) * result.inflation;
-    if (result.rounding <= accuracy || precision == Precision::kDouble) return result;
+    if (precision == Precision::kDouble) return result;
+    const bool surely_less = result.inflation * length(coordinates) <= kMostCombined;
+    if (result.rounding <= accuracy && (surely_less || result.factor.combined_inflation() <= kMostCombined))
+      return result;
   }
 }
 

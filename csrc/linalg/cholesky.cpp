@@ -84,6 +84,14 @@ double Cholesky::inflation() const {
                          [](double a, double b) { return std::max(a, b); });
 }
 
+// By the power method, on the inverse of A scaled to a unit diagonal.
+double Cholesky::combined_inflation() const {
+  const Vector roots = diagonal_.cwiseSqrt();
+  Vector x = Array::LinSpaced(roots.size(), 1, roots.size()).square().sin();
+  for (int i = 0; i < 2; ++i) x = roots.cwiseProduct(solve(roots.cwiseProduct(x.normalized())));
+  return x.norm();
+}
+
 double Cholesky::log_determinant() const {
   const Array roots = inverse_factor_.diagonal();
   return -2 * (roots > 0).select(roots, 1.0).log().sum();

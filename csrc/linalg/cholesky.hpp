@@ -20,6 +20,8 @@ class Cholesky {
   // The largest variance inflation factor, max A_ii (A^-1)_ii, by which rounding errors in A grow. It is
   // infinite if a column is dependent.
   double inflation() const;
+  // The same for the worst combination of columns, from below. It is at most the size times the inflation.
+  double combined_inflation() const;
   // Of the independent columns.
   double log_determinant() const;
 

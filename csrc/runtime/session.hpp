@@ -27,8 +27,8 @@ class Session {
   State* outer_;
 };
 
-// Runs task(0) ... task(count - 1) on the session's threads. Nested calls are serial. Callers split their
-// work by its size alone, never by the number of threads, so that results do not depend on that number.
+// Runs task(0) ... task(count - 1) on the session's threads. Nested calls are serial. Callers never split
+// a sum by the number of threads, so that results do not depend on that number.
 void parallel_for(Index count, const std::function<void(Index)>& task);
 
 // How many threads the next parallel_for may use, for a split that cannot change any result.

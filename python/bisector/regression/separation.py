@@ -58,8 +58,9 @@ def _fastest_columns(likelihood: Likelihood, direction: Floats) -> list[str]:
 
 def _at_ends(family: Family, y: Floats) -> list[NDArray[np.bool_]]:
     """Only a response at an end of the mean's range lets its predictor fall, or rise, for free."""
-    with np.errstate(all="ignore"):
-        return [y == end for end in family.mean(np.array([-1e3, 1e3]))]
+    with np.errstate(all="ignore"):  # A user's mean may overflow to NaN on the way to its limit.
+        ends = family.mean(np.array([-1e3, -300, 1e3, 300])).reshape(2, 2)
+    return [y == (near if np.isnan(far) else far) for far, near in ends]
 
 
 def _can_run_off(data: Dataset) -> bool:

@@ -16,7 +16,16 @@ from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.storage.base import Storage, check_real_matrix
 from bisector.storage.remote import ChunkedDesign
-from bisector.storage.tasks import Chunk, Recipe, Share, bind, is_sent_with_tasks, recipes_of
+from bisector.storage.tasks import (
+    Chunk,
+    Recipe,
+    Share,
+    bind,
+    current_client,
+    is_sent_with_tasks,
+    recipes_of,
+    require_open,
+)
 
 # A fit reads X many times, so an array up to this size is computed only once.
 _MOST_PERSISTED_BYTES = 2**28
@@ -28,6 +37,7 @@ class ChunkedStorage(Storage):
 
     array: Any
     picked: Ints | None = None
+    holder: Any = None  # the client on whose cluster the array was persisted
 
     @classmethod
     def of(cls, X: Any) -> ChunkedStorage:
@@ -38,7 +48,9 @@ class ChunkedStorage(Storage):
         X = X.copy().compute_chunk_sizes() if np.isnan(X.size) else X
         check_real_matrix(X)
         X = X if X.numblocks[1] == 1 else X.rechunk({0: "auto", 1: -1})
-        return cls(X.persist() if X.nbytes <= _MOST_PERSISTED_BYTES or is_sent_with_tasks(X) else X)
+        if X.nbytes <= _MOST_PERSISTED_BYTES or is_sent_with_tasks(X):
+            return cls(X.persist(), holder=current_client())
+        return cls(X)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ChunkedStorage, (self.array, self.picked)
@@ -69,6 +81,7 @@ class ChunkedStorage(Storage):
 
     def each_chunk(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
         """Binds function(Chunk, ...) to each chunk in use, and sends it its share of the vectors."""
+        require_open(self.holder)
         shares = [
             Share(len(part.places), part.picked, [vector[part.places] for vector in vectors], part.recipe)
             for part in self._parts

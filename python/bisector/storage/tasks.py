@@ -63,7 +63,7 @@ def is_sent_with_tasks(array: Any) -> bool:
     from dask.core import istask
     from dask.sizeof import sizeof
 
-    if _client() is None:
+    if current_client() is None:
         return False
     sizes = (sizeof(node) for node in array.dask.values() if not istask(node))
     return bool(10 * sum(size for size in sizes if size > _MOST_REPEATED_BYTES) > array.nbytes)
@@ -77,7 +77,7 @@ def recipes_of(array: Any, chunks: Sequence[Any]) -> list[Recipe] | None:
 
     if any(layer.annotations for layer in getattr(array.dask, "layers", {}).values()):
         return None
-    if _client() is not None:
+    if current_client() is not None:
         from distributed import futures_of
 
         if futures_of(array):
@@ -99,7 +99,7 @@ def bind(
     """Sends the shares once. Each call of the result gives function(Chunk, ...) for every chunk, in order."""
     import dask
 
-    client, count = _client(), len(shares)
+    client, count = current_client(), len(shares)
     have_recipes = shares[0].recipe is not None
     if client is not None and have_recipes and (threads := sum(client.nthreads().values())):
         count = min(count, threads * (1 + nbytes // (threads * _MOST_TASK_BYTES)))
@@ -109,6 +109,7 @@ def bind(
     inputs = [None] * count if have_recipes else chunks
 
     def run(*arguments: Any) -> list[Any]:
+        require_open(client)
         call: Any = _Call(function, arguments)
         if not have_recipes:  # there may be many tasks, and this sends it once to each worker
             call = dask.delayed(call, traverse=False)
@@ -123,7 +124,12 @@ def bind(
     return run
 
 
-def _client() -> Any:
+def require_open(client: Any) -> None:
+    if client is not None and client.status in ("closing", "closed"):
+        raise RuntimeError("the Dask client that held this path's data is closed; select before closing it")
+
+
+def current_client() -> Any:
     from dask.base import get_scheduler
 
     client = getattr(get_scheduler(), "__self__", None)
