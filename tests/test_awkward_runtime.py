@@ -34,11 +34,12 @@ def fit(model, n_threads=2):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_fit_and_then_fits_in_threads_and_forked_workers(model):
     results = [fit(model)]
-    with ThreadPoolExecutor(2) as threads:
-        results += threads.map(fit, [model] * 2)
+    # Fork first: a child could inherit the address sanitizer's lock from a thread that is exiting.
     if "fork" in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context("fork").Pool(1) as pool:
             results.append(pool.apply_async(fit, [model]).get(300))
+    with ThreadPoolExecutor(2) as threads:
+        results += threads.map(fit, [model] * 2)
     np.testing.assert_array_equal(results, [fit(model, 1)] * len(results))
 
 

@@ -157,10 +157,12 @@ def test_ctrl_c_stops_a_fit():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_threads_and_workers_give_the_same_path():
     expected = radii(n_threads=1)
-    with ThreadPoolExecutor(2) as threads:
-        results = list(threads.map(radii, [None] * 2))
+    results = []
+    # Fork first: a child could inherit the address sanitizer's lock from a thread that is exiting.
     if "fork" in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context("fork").Pool(1) as pool:
             results.append(pool.apply_async(radii).get(60))
+    with ThreadPoolExecutor(2) as threads:
+        results += threads.map(radii, [None] * 2)
     for result in results:
         np.testing.assert_array_equal(result, expected)
