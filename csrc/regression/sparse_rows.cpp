@@ -9,7 +9,7 @@ namespace bisector {
 
 namespace {
 
-constexpr Index kTileRows = 4096, kShortRow = 4, kPrivateGram = 400, kCachedSums = 1 << 20;
+constexpr Index kTileRows = 4096, kShortRow = 4, kPrivateGram = 400, kCachedSums = 640000;
 
 // Calls visit(first, count, sums) on runs of columns, with zeros of a fixed size that is at least the count.
 template <class Visit>
@@ -171,7 +171,10 @@ void SparseRows::add_gram(const ConstVectorRef& weights, MatrixRef out) const {
   const Index cached =
       std::min(divide_up(size * size / 2, kCachedSums), 1 + starts_.back() / (kShortRow * rows_));
   const Index stripes = available_threads() * divide_up(cached, available_threads());
-  const auto edge = [&](Index stripe) { return Index(size * (1 - std::sqrt(1 - double(stripe) / stripes))); };
+  // A power of 0.5 would give equal areas, but short columns cost more for each sum.
+  const auto edge = [&](Index stripe) {
+    return Index(size * (1 - std::pow(1 - double(stripe) / stripes, 0.6)));
+  };
   parallel_for(stripes, [&](Index stripe) {
     in_blocks(0, rows_, 1 << 14, [&](Index first, Index count) {
       add_pairs(first, count, edge(stripe), edge(stripe + 1), weights.data(), out);
