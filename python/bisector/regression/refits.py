@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +77,19 @@ class Refits:
             notes = [f"In this model {cause}."]
         estimate, more = self.finished(self.with_ridge(terms, start=self._start(step)), tolerance)
         return estimate, notes + more
+
+    def rising_thetas(self, steps: Ints, refit: bool | str) -> Iterator[Floats]:
+        """The estimates of ever larger models, only as exact as a held-out loss needs them."""
+        ridge, theta = None, None
+        for step in steps.tolist():
+            if refit == "ridge":
+                estimate = self.with_ridge(self.solution.terms_at(step), ridge, theta)
+                assert estimate.penalty is not None
+                ridge = estimate.penalty.ridge if len(estimate.penalty.values) else None
+                theta = estimate.theta
+                yield theta
+            else:
+                yield self.estimate(step, True, 1e-6)[0].theta if refit else self.solution.theta(step)
 
     def finished(self, rough: Estimate, tolerance: float = 1e-7) -> tuple[Estimate, list[str]]:
         """A ridge fit to full accuracy, and its note."""

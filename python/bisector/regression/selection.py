@@ -111,16 +111,8 @@ def _cross_validate(refits: Refits, options: Options, request: Request, sizes: I
 
     def score(fold: tuple[Ints, Ints], threads: int) -> Floats:
         inner, held_out = _rerun(data, fold[0], options, threads), data.subset(fold[1]).mean_deviance()
-        losses, last = np.empty(len(tried)), inner.solution.trace.steps
-        for place, size in enumerate(tried.tolist()):
-            step = max(0, last - size)
-            theta = (
-                inner.solution.theta(step)
-                if request.refit is False
-                else inner.estimate(step, request.refit, 1e-6)[0].theta
-            )
-            losses[place] = held_out(*inner.likelihood.units.coefficients(theta))
-        return losses
+        thetas = inner.rising_thetas(np.maximum(0, inner.solution.trace.steps - tried), request.refit)
+        return np.array([held_out(*inner.likelihood.units.coefficients(theta)) for theta in thetas])
 
     folds = dataset_folds(data, request.cv, request.cv_groups, request.random_state)
     threads = refits.likelihood.runtime.threads

@@ -42,9 +42,10 @@ class DenseStorage(Storage):
 
     def rows(self, rows: Ints) -> DenseStorage:
         places = np.ascontiguousarray(self._places(rows), np.intp)
-        return (
-            replace(self, picked=places) if _stays_in_place(self.array) else DenseStorage(self.array[places])
-        )
+        if _stays_in_place(self.array):
+            return replace(self, picked=places)
+        # The copy is by column, because refits read a few columns many times.
+        return DenseStorage(self.array.T.take(places, axis=1).T)
 
     def columns(self, columns: Ints) -> Floats:
         values = self.array[:, columns] if self.picked is None else self.array[np.ix_(self.picked, columns)]
