@@ -123,7 +123,7 @@ bool descend(Descent& descent, double tolerance, double information_cost) {
 // steps at a time until the diagonal settles, and returns it.
 Vector approach(const Model& model, const Cholesky& guide, Fit& fit, std::unique_ptr<Point>& point) {
   Vector last = guide.diagonal();
-  for (int round = 0; round < kMostRescalings; ++round) {
+  for (int round = 0; round < kMostRescalings && !fit.free.empty(); ++round) {
     const std::optional<Vector> diagonal = point->diagonal(fit.free);
     if (!diagonal || !(diagonal->minCoeff() > 0) || !diagonal->allFinite()) break;
     const Array ratios = diagonal->cwiseQuotient(std::exchange(last, *diagonal));
