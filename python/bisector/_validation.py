@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import os
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -190,17 +189,6 @@ def position_of(name: str, key: Any, labels: Sequence[Any]) -> int:
     close = difflib.get_close_matches(str(key), [str(label) for label in labels], 1)
     hint = f"; did you mean {close[0]!r}?" if close and isinstance(key, str) else ""
     raise ValueError(f"{name} has {key!r}, which is not among the {len(labels)} names or positions{hint}")
-
-
-def check_memory(doubles: float, what: str, remedy: str) -> None:
-    """Refuses work that needs more than the machine has, before any of it is allocated."""
-    known = hasattr(os, "sysconf")
-    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if known else 2**36
-    if 8 * doubles > 0.8 * available:
-        raise MemoryError(
-            f"{what} would need about {8 * doubles / 1e9:,.0f} GB, and this machine has "
-            f"{available / 1e9:,.0f} GB; {remedy}"
-        )
 
 
 def listed(names: Sequence[Any], most: int = 6) -> str:

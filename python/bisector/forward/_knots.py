@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from bisector import _core
+from bisector._limits import check_memory
 from bisector._runtime import Runtime
-from bisector._validation import Floats, Ints, check_memory, listed
+from bisector._validation import Floats, Ints, listed
 from bisector.forward._problem import Problem
 from bisector.regression.aliasing import (
     aliased_within_terms,

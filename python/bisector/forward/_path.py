@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisector._limits import check_memory
 from bisector._paths import text_table
 from bisector._runtime import Progress, Runtime, running
-from bisector._validation import Floats, Ints, check_choice, check_memory, check_step, listed
+from bisector._validation import Floats, Ints, check_choice, check_step, listed
 from bisector.forward import _choose, _plots
 from bisector.forward._knots import NORMS, Knots, Options, trace
 from bisector.forward._model import LarsModel

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bisector import _core
+from bisector._limits import check_memory
 from bisector._runtime import Runtime
 from bisector._validation import (
     Floats,
@@ -17,7 +18,6 @@ from bisector._validation import (
     as_matrix,
     check_choice,
     check_finite,
-    check_memory,
     check_values,
     listed,
     position_of,

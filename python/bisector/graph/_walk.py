@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from bisector import _core
+from bisector._limits import check_memory
 from bisector._runtime import Runtime
 from bisector._trace import MATRICES_AT_PEAK, Layout, Stage, Trace
-from bisector._validation import Floats, Ints, check_memory
+from bisector._validation import Floats, Ints
 from bisector.graph import _start
 
 # In standard errors. A deviance errs by about the square of its fit's error.

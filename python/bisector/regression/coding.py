@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisector._limits import check_memory
 from bisector._saving import saved
-from bisector._validation import Floats, Ints, as_floats, as_frame, check_memory, is_factor, listed
+from bisector._validation import Floats, Ints, as_floats, as_frame, is_factor, listed
 from bisector.regression.terms import Terms
 from bisector.storage import DenseStorage, SparseStorage, Storage, as_storage
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector import _plotting, families
+from bisector._limits import check_memory
 from bisector._paths import BisectorPath
 from bisector._runtime import Progress, Runtime, running
-from bisector._validation import Floats, check_amount, check_memory, check_screen, check_step, check_tol
+from bisector._validation import Floats, check_amount, check_screen, check_step, check_tol
 from bisector.families import Family
 from bisector.regression import selection
 from bisector.regression.dataset import Dataset, make_dataset

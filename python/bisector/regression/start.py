@@ -9,9 +9,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from bisector import _core
+from bisector._limits import check_memory
 from bisector._runtime import Runtime
 from bisector._trace import MATRICES_AT_PEAK, Layout, NoMaximumError, Trace, stage_layouts
-from bisector._validation import Floats, Ints, check_memory, listed
+from bisector._validation import Floats, Ints, listed
 from bisector.families import Gaussian
 from bisector.regression.aliasing import aliased_within_terms, distinct_rows, proportional_columns
 from bisector.regression.dataset import Dataset

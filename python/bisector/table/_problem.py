@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from bisector._core import ConvergenceError
+from bisector._limits import check_memory
 from bisector._runtime import Runtime
 from bisector._trace import MATRICES_AT_PEAK, NoMaximumError, Trace, stage_layouts, trace_model
-from bisector._validation import Floats, Ints, check_memory, listed
+from bisector._validation import Floats, Ints, listed
 from bisector.table._coding import Coding, parameter_totals, subterms, used_levels
 from bisector.table._refit import TOO_UNEVEN, means, negligible_cells, positive_cells
 from bisector.table._table import Table, Term
