@@ -8,6 +8,9 @@ from pathlib import Path
 from bench.harness import environments
 from bench.suites import SUITES
 
+# The arguments that a suite's `run` takes.
+OPTIONS = {"sweep": ["frames", "seed", "frame"]}
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
@@ -22,6 +25,10 @@ def parse_arguments() -> argparse.Namespace:
         variable = f"BENCH_{option.upper()}"
         value = os.environ.get(variable, default)
         parser.add_argument(f"--{option}", type=Path, default=value, help=f"{text} (or set {variable})")
+    sweep = parser.add_argument_group("the sweep", "With any of these, its tables are only printed.")
+    sweep.add_argument("--frames", type=int, metavar="N", help="how many frames (default: 300)")
+    sweep.add_argument("--seed", type=int, help="of the choice of frames (default: 0)")
+    sweep.add_argument("--frame", action="append", metavar="PACKAGE/ITEM", help="this frame; can be repeated")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite is named {', '.join(sorted(unknown))}")
@@ -41,10 +48,12 @@ def main() -> None:
 
     for suite in arguments.suites or SUITES:
         bench = Bench(arguments.python, arguments.rscript, arguments.data)
-        tables = importlib.import_module(f"bench.suites.{suite}").run(bench)
+        given = {name: getattr(arguments, name) for name in OPTIONS.get(suite, [])}
+        options = {name: value for name, value in given.items() if value is not None}
+        tables = importlib.import_module(f"bench.suites.{suite}").run(bench, **options)
         word = (arguments.only or "").lower()
         parts = [page.markdown(table) for table in tables if word in table.title.lower()]
-        if not arguments.only:
+        if not arguments.only and not options:
             text = "\n\n".join([*parts, page.provenance(suite, bench)])
             page.replace_part(environments.ROOT / "docs" / "benchmarks.md", suite, text)
 

@@ -10,4 +10,5 @@ SUITES = [
     "lars",
     "design",
     "interfaces",
+    "sweep",
 ]
