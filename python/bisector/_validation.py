@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -17,20 +18,45 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
 
-def as_frame(data: Any) -> pd.DataFrame | None:
-    """A pandas or polars frame, as pandas; None for anything else."""
-    library = type(data).__module__.partition(".")[0]
-    if not hasattr(data, "columns") or library == "dask":
-        return None
-    import pandas as pd
+def library_of(data: Any) -> str:
+    return type(data).__module__.partition(".")[0]
 
-    if library == "polars":
-        data = pd.DataFrame({column.name: _from_polars(column) for column in data.get_columns()})
-    if not isinstance(data, pd.DataFrame):
-        return None
-    if not data.columns.is_unique:
-        raise ValueError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
+
+def is_pandas(data: Any) -> bool:
+    """Whether it is a Series or a DataFrame. A program that has only arrays never imports pandas."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.Series | pandas.DataFrame)
+
+
+def as_pandas(data: Any) -> Any:
+    """A polars, Arrow or xarray table as pandas, with its labels. Anything else is returned as it is."""
+    library = library_of(data)
+    if library == "polars" and hasattr(type(data), "columns"):
+        import pandas as pd
+
+        table = data.collect() if hasattr(data, "collect") else data
+        return pd.DataFrame({column.name: _from_polars(column) for column in table.get_columns()})
+    if library == "pyarrow" and hasattr(data, "column_names"):
+        return data.to_pandas(date_as_object=False)
+    if library == "xarray" and hasattr(data, "to_pandas"):
+        if len(data.dims) > (1 if hasattr(data, "data_vars") else 2):
+            raise ValueError(
+                f"an xarray with the dimensions {listed(list(data.dims))} is no table of rows and columns; "
+                "use its stack or to_dataframe method first"
+            )
+        # A dataset's other coordinates are labels too, and no columns.
+        return data.reset_coords(drop=True).to_pandas()
     return data
+
+
+def as_frame(data: Any) -> pd.DataFrame | None:
+    """Any table with named columns, as pandas; None for anything else."""
+    frame = as_pandas(data)
+    if not is_pandas(frame) or frame.ndim != 2:
+        return None
+    if not frame.columns.is_unique:
+        raise ValueError(f"two columns are named {frame.columns[frame.columns.duplicated()][0]!r}")
+    return frame
 
 
 def _from_polars(column: Any) -> Any:
@@ -49,7 +75,7 @@ def encode_labels(values: Any) -> tuple[Any, list[Any] | None]:
 
     The levels are in a categorical's own order, and otherwise sorted.
     """
-    if type(values).__module__.startswith("polars"):
+    if library_of(values) == "polars":
         values = _from_polars(values.to_series() if hasattr(values, "columns") else values)
     if str(getattr(values, "dtype", "")) != "category" and np.asarray(values).dtype.kind not in "OSUT":
         return values, None

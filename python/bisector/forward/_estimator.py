@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
+from bisector._labels import match_rows
 from bisector._validation import Floats
 from bisector.forward._path import lars_path
 from bisector.regression.path_estimator import PathEstimator
@@ -37,11 +37,13 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
     path_ : LarsPath
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __init__(
         self,
         *,
         method: str = "lar",
-        groups: Sequence[Any] | None = None,
+        groups: Any = None,
         norm: float | str = 2,
         criterion: str | int = "auto",
         refit: bool = False,
@@ -59,9 +61,13 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         self.fit_intercept, self.scale_responses, self.max_steps = fit_intercept, scale_responses, max_steps
         self.n_threads, self.n_jobs = n_threads, n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """y has one response or several. Weights count as repeated rows."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """y has one response or several. Weights count as repeated rows.
+
+        `groups` has a label per row, for `cv`: rows with the same label stay in one fold.
+        """
         self._require_target(y)
+        X, _, (y, sample_weight, groups) = match_rows(X, y=y, sample_weight=sample_weight, groups=groups)
         options = self.get_params(deep=False)
         choice = {name: options.pop(name) for name in ("criterion", "refit", "cv", "n_jobs", "random_state")}
         self.path_ = lars_path(self._checked(X, reset=True), y, sample_weight=sample_weight, **options)
@@ -69,7 +75,7 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
             choice["size"] = choice.pop("criterion")
         elif self.criterion == "auto":
             choice["criterion"] = "cv" if self.path_.sigma2 is None else "cp"
-        self.model_ = self.path_.select(**choice)
+        self.model_ = self.path_.select(**choice, cv_groups=groups)
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         if np.asarray(y).ndim == 2:
             self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
@@ -80,3 +86,8 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
     def predict(self, X: Any) -> Floats:
         """The expected responses, shaped like the y of the fit."""
         return self._predictor(X, None).reshape(-1, *self.coef_.shape[:-1])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, averaged over the responses."""
+        X, y, sample_weight, _ = self._scored(X, y, sample_weight)
+        return super().score(X, y, sample_weight)

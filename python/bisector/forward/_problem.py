@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bisector import _core
+from bisector._labels import match_rows
 from bisector._runtime import Runtime
 from bisector._validation import (
     Floats,
@@ -41,8 +42,11 @@ class _Responses(Gaussian):
 
 def read_data(X: Any, Y: Any, **options: Any) -> Dataset:
     """Like make_dataset, but y is always a matrix, and may be given as a list of X's column names."""
-    frame = as_frame(X)
-    if frame is not None and isinstance(Y, list | tuple) and Y and all(isinstance(name, str) for name in Y):
+    if isinstance(Y, list | tuple) and Y and all(isinstance(name, str) for name in Y):
+        X, _, (options["sample_weight"],) = match_rows(X, sample_weight=options.get("sample_weight"))
+        frame = as_frame(X)
+        if frame is None:
+            raise ValueError("Y is a list of column names, but X is not a pandas or polars frame")
         labels = list(frame.columns)
         names = [labels[position_of("Y", name, labels)] for name in Y]
         X, Y = frame.drop(columns=names), frame[names]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bisector._labels import in_name_order, match_rows
 from bisector._validation import (
     Floats,
     Ints,
@@ -20,6 +21,7 @@ from bisector._validation import (
     check_choice,
     check_finite,
     check_rows,
+    listed,
     position_of,
 )
 from bisector.families import Family
@@ -27,6 +29,9 @@ from bisector.regression.coding import ArrayCoding, Coding, FrameCoding, check_c
 from bisector.regression.formula import ParsedFormula
 from bisector.regression.terms import Terms
 from bisector.storage import Storage, as_storage, is_dask
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DROP_HINT = "; pass missing='drop' to leave out such rows"
 
@@ -49,6 +54,7 @@ class Dataset:
     n_source_rows: int
     n_missing: int = 0
     made_up: bool = False  # the rows only stand in for sums of squares and products
+    row_labels: pd.Index | None = None  # of the input's rows
 
     @property
     def n(self) -> float:
@@ -103,7 +109,7 @@ def make_dataset(
     family: Family,
     *,
     formula: str | None = None,
-    groups: Sequence[Any] | None = None,
+    groups: Any = None,
     keep: Any = None,
     sample_weight: Any = None,
     offset: Any = None,
@@ -111,25 +117,22 @@ def make_dataset(
     missing: str = "error",
 ) -> Dataset:
     check_choice("missing", missing, ("error", "drop"))
+    named = [value for value in (y, sample_weight, offset) if isinstance(value, str)]
+    X, row_labels, (y, sample_weight, offset) = read_rows(X, y=y, sample_weight=sample_weight, offset=offset)
     frame, parsed = as_frame(X), None
     if formula is not None:
-        parsed = _parse(formula, frame, y, groups, fit_intercept)
+        parsed = _parse(formula, frame, named, y, groups, fit_intercept)
         y, fit_intercept = (y if parsed.left is None else parsed.response(frame)), parsed.intercept
     if frame is not None:
-        frame, (y, sample_weight, offset) = _take_named(frame, [y, sample_weight, offset])
-        frame = frame if parsed is None else frame[parsed.inputs]
-    for name, value in [("y", y), ("sample_weight", sample_weight), ("offset", offset)]:
-        if isinstance(value, str):
-            raise ValueError(f"{name} is the column name {value!r}, but X is not a pandas or polars frame")
+        frame = _candidates(frame, named, parsed)
     if y is None:
         raise ValueError("y is needed, unless the formula has a left side")
-    y, sample_weight, offset = (v.compute() if is_dask(v) else v for v in (y, sample_weight, offset))
     table = as_storage(X) if frame is None else frame
     total = len(table)
     if total == 0:
         raise ValueError("X has no rows")
     response, classes = family.encode(y, total)
-    shift = None if offset is None else as_offset(offset, total, family.predictors(response))
+    shift = None if offset is None else as_offset(offset, total, family.predictors(response), classes)
     given = [
         response,
         shift,
@@ -146,7 +149,7 @@ def make_dataset(
     rows = np.flatnonzero(complete & (weights > 0))
     coding, matrix = _code(table, rows, parsed, bool(fit_intercept), missing)
     terms = coding.terms()
-    grouped = terms if groups is None else terms.grouped(groups)
+    grouped = terms if groups is None else terms.grouped(_group_of_each(groups, terms.labels))
     return Dataset(
         matrix,
         response[rows],
@@ -161,11 +164,30 @@ def make_dataset(
         rows,
         total,
         int(total - complete.sum()),
+        row_labels=row_labels,
     )
 
 
-def as_offset(offset: Any, rows: int, predictors: int = 1) -> Floats:
-    """One number per row, or one per row and linear predictor."""
+def read_rows(X: Any, **arguments: Any) -> tuple[Any, pd.Index | None, list[Any]]:
+    """`match_rows`, for arguments that may also be lazy, or the names of X's columns."""
+    computed = {name: value.compute() if is_dask(value) else value for name, value in arguments.items()}
+    X, labels, values = match_rows(X, **computed)
+    return X, labels, [_looked_up(name, value, X) for name, value in zip(arguments, values, strict=True)]
+
+
+def _looked_up(name: str, value: Any, X: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    frame = as_frame(X)
+    if frame is None:
+        raise ValueError(f"{name} is the column name {value!r}, but X is not a pandas or polars frame")
+    return frame.iloc[:, position_of(name, value, list(frame.columns))]
+
+
+def as_offset(offset: Any, rows: int, predictors: int = 1, classes: list[Any] | None = None) -> Floats:
+    """One number per row, or one per row and linear predictor. `classes` names the predictors."""
+    if predictors > 1 and classes is not None and np.shape(offset)[1:] == (predictors,):
+        offset = in_name_order("offset", offset, classes, axis=1)
     values = np.full(rows, float(offset)) if isinstance(offset, Real) else as_floats("offset", offset)
     if predictors > 1 and values.shape[1:] == (predictors,):
         check_rows("offset", values, rows)
@@ -173,7 +195,9 @@ def as_offset(offset: Any, rows: int, predictors: int = 1) -> Floats:
     return as_vector("offset", values, rows)
 
 
-def _parse(formula: str, frame: Any, y: Any, groups: Any, intercept: bool) -> ParsedFormula:
+def _parse(formula: str, frame: Any, named: list[str], y: Any, groups: Any, intercept: bool) -> ParsedFormula:
+    from formulaic.parser.algos.tokenize import tokenize
+
     if frame is None:
         raise TypeError("a formula needs X to be a pandas or polars frame")
     if groups is not None:
@@ -181,15 +205,25 @@ def _parse(formula: str, frame: Any, y: Any, groups: Any, intercept: bool) -> Pa
     parsed = ParsedFormula(formula, frame, intercept)
     if parsed.left is not None and y is not None:
         raise ValueError("the response is given twice: as y, and on the left of the formula")
+    taken = [name for name in named if name in parsed.inputs]
+    if taken and "." in map(str, tokenize(formula)):  # which stands for the columns that have no other job
+        return ParsedFormula(formula, frame.drop(columns=taken), intercept)
     return parsed
 
 
-def _take_named(frame: Any, arguments: list[Any]) -> tuple[Any, list[Any]]:
-    """Where an argument is a column's name, that column is its value, and is no candidate."""
-    labels = list(frame.columns)
-    names = [labels[position_of("the call", value, labels)] for value in arguments if isinstance(value, str)]
-    values = [frame[value] if isinstance(value, str) else value for value in arguments]
-    return (frame.drop(columns=names) if names else frame), values
+def _candidates(frame: pd.DataFrame, named: list[str], parsed: ParsedFormula | None) -> pd.DataFrame:
+    """A column that an argument names is no candidate, unless the formula names it too."""
+    if parsed is not None:
+        return frame[parsed.inputs]
+    return frame.drop(columns=named) if named else frame
+
+
+def _group_of_each(groups: Any, columns: list[Any]) -> Any:
+    if not isinstance(groups, Mapping):
+        return in_name_order("groups", groups, columns)
+    if absent := [repr(column) for column in columns if column not in groups]:
+        raise ValueError(f"groups maps each column to its group's label, but it has no key {listed(absent)}")
+    return [groups[column] for column in columns]
 
 
 def _complete_rows(table: Any, others: list[Floats | None]) -> NDArray[np.bool_]:

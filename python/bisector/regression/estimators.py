@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from bisector import families
+from bisector._labels import match_rows
 from bisector._validation import Floats, as_weights
 from bisector.families import Family
 from bisector.families.canonical import has_columns
@@ -24,7 +26,7 @@ _PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or
     refit : bool or "ridge"
         "ridge" refits with the ridge of greatest marginal likelihood, True by maximum likelihood.
     cv : int or splitter
-        For ``criterion="cv"``.
+        For ``criterion="cv"``. A splitter's groups are given to `fit`.
     formula : str, optional
         The right side alone, such as ``"a * b + bs(x, df=4)"``.
     groups, keep, fit_intercept, ridge, screen, tol, n_threads
@@ -49,6 +51,11 @@ _PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or
 
 
 class _BisectorGlm(PathEstimator):
+    # Under metadata routing these need no set_..._request: leaving them out is never what was meant.
+    __metadata_request__fit: ClassVar = {"offset": True, "groups": True}
+    __metadata_request__predict: ClassVar = {"offset": True}
+    __metadata_request__score: ClassVar = {"offset": True}
+
     def __init__(
         self,
         *,
@@ -56,7 +63,7 @@ class _BisectorGlm(PathEstimator):
         refit: bool | str = "ridge",
         cv: Any = 5,
         formula: str | None = None,
-        groups: Sequence[Any] | None = None,
+        groups: Any = None,
         keep: Any = None,
         fit_intercept: bool = True,
         ridge: float | str = "evidence",
@@ -71,7 +78,8 @@ class _BisectorGlm(PathEstimator):
         self.ridge, self.screen, self.tol = ridge, screen, tol
         self.n_threads, self.n_jobs, self.random_state = n_threads, n_jobs, random_state
 
-    def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any) -> None:
+    def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any, groups: Any) -> None:
+        self._offset_column = offset if isinstance(offset, str) else None
         self.path_ = glm_path(
             self._checked(X, reset=True),
             y,
@@ -93,6 +101,7 @@ class _BisectorGlm(PathEstimator):
             refit=self.refit,
             search=self.criterion == "evidence" and self.refit is not False,
             cv=self.cv,
+            cv_groups=groups,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
         )
@@ -117,7 +126,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         refit: bool | str = "ridge",
         cv: Any = 5,
         formula: str | None = None,
-        groups: Sequence[Any] | None = None,
+        groups: Any = None,
         keep: Any = None,
         fit_intercept: bool = True,
         ridge: float | str = "evidence",
@@ -144,15 +153,22 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
             random_state=random_state,
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Weights count as repeated rows. The offset is added to the linear predictor."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
+        """Weights count as repeated rows. The offset is added to the linear predictor.
+
+        An offset that names a column of X is read from that column in `predict` and `score` too. `groups` has
+        a label per row, for `cv`: rows with the same label stay in one fold.
+        """
         self._require_target(y)
+        X, _, (y, sample_weight, offset, groups) = match_rows(
+            X, y=y, sample_weight=sample_weight, offset=offset, groups=groups
+        )
         family = families.resolve(self.family)
         if not (
             has_columns(y) and isinstance(family, families.Gaussian | families.Cox | families.Multinomial)
         ):
             y = column_or_1d(y, warn=not isinstance(family, families.Gaussian))
-        self._fit(X, y, family, sample_weight, offset)
+        self._fit(X, y, family, sample_weight, offset, groups)
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         return self
 
@@ -161,13 +177,13 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         eta = self._predictor(X, offset)
         return self.model_.family.mean(eta)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared; or for a Cox model, its gain in log partial likelihood over no model, per row."""
-        check_is_fitted(self)
+        X, y, sample_weight, offset = self._scored(X, y, sample_weight, offset)
         family = self.model_.family
         if not isinstance(family, families.Cox):
-            return super().score(X, y, sample_weight)
-        eta = self._predictor(X, None)
+            return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        eta = self._predictor(X, offset)
         times, weights = family.encode(y, len(eta))[0], as_weights("sample_weight", sample_weight, len(eta))
         family.check(times)
         gain = family.deviance(times, 0 * eta, weights) - family.deviance(times, eta, weights)
@@ -192,15 +208,21 @@ class BisectorClassifier(ClassifierMixin, _BisectorGlm):
     ----------
     {_PARAMETERS}"""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Weights count as repeated rows. The offset is added to `decision_function`."""
+    __metadata_request__decision_function: ClassVar = {"offset": True}
+    __metadata_request__predict_proba: ClassVar = {"offset": True}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
+        """As `BisectorRegressor.fit`. The offset is added to `decision_function`."""
         self._require_target(y)
+        X, _, (y, sample_weight, offset, groups) = match_rows(
+            X, y=y, sample_weight=sample_weight, offset=offset, groups=groups
+        )
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         family = families.Multinomial() if len(self.classes_) > 2 else families.Binomial()
-        self._fit(X, codes, family, sample_weight, offset)
+        self._fit(X, pd.Categorical.from_codes(codes, self.classes_), family, sample_weight, offset, groups)
         self.coef_, self.intercept_ = np.atleast_2d(self.model_.coef.T), np.atleast_1d(self.model_.intercept)
         return self
 
@@ -217,3 +239,8 @@ class BisectorClassifier(ClassifierMixin, _BisectorGlm):
         """The most probable class."""
         eta = self._predictor(X, offset)
         return self.classes_[self.model_.family.classify(eta)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of rows whose class is predicted."""
+        X, y, sample_weight, offset = self._scored(X, y, sample_weight, offset)
+        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))

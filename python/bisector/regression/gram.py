@@ -5,13 +5,13 @@ The fit depends on the rows only through these sums, so a few made-up rows with 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from bisector._labels import in_name_order
 from bisector._runtime import Progress
 from bisector._validation import Floats, as_floats, as_frame, check_finite
 from bisector.families import Gaussian
@@ -31,7 +31,7 @@ def gram_path(
     x_mean: Any = None,
     y_mean: float | None = None,
     dispersion: float | None = None,
-    groups: Sequence[Any] | None = None,
+    groups: Any = None,
     keep: Any = None,
     ridge: float | str = "auto",
     screen: int | str | bool = "auto",
@@ -44,7 +44,7 @@ def gram_path(
     Parameters
     ----------
     xtx : array or frame of shape (p, p)
-        X'X, not centred. A frame's columns name the terms.
+        X'X, not centred. A frame's columns name the terms, and any index here is matched to them.
     xty : array of shape (p,)
     yty : float
     n_samples : float
@@ -69,6 +69,8 @@ def gram_path(
         raise ValueError("give both x_mean and y_mean for a model with an intercept, or neither")
     frame = as_frame(xtx)
     names = None if frame is None else list(frame.columns)
+    if frame is not None:
+        xtx = frame
     size = len(np.atleast_1d(xtx))
     cross, products = _sums("xty", xty, (size,), names), _sums("xtx", xtx, (size, size), names)
     moments = np.block([[products, cross[:, None]], [cross, _sums("yty", yty, ())]]) / n_samples
@@ -91,9 +93,7 @@ def gram_path(
 
 
 def _sums(name: str, values: Any, shape: tuple[int, ...], names: list[Any] | None = None) -> Floats:
-    if names is not None and hasattr(values, "loc") and set(values.index) == set(names):
-        values = values.loc[names]
-    array = as_floats(name, values)
+    array = as_floats(name, values if names is None else in_name_order(name, values, names))
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
     check_finite(name, np.atleast_1d(array), names)

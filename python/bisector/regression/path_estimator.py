@@ -9,7 +9,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bisector._labels import in_name_order
 from bisector._validation import Floats, as_frame
+from bisector.families.canonical import has_columns
+from bisector.regression.coding import ArrayCoding
+from bisector.regression.dataset import read_rows
 from bisector.regression.model import GlmModel
 from bisector.storage import is_dask
 
@@ -17,6 +21,7 @@ from bisector.storage import is_dask
 class PathEstimator(BaseEstimator):
     path_: Any
     model_: GlmModel
+    _offset_column: str | None = None
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""
@@ -31,9 +36,9 @@ class PathEstimator(BaseEstimator):
                 ensure_all_finite=not reset,
                 ensure_min_samples=1 + reset,
             )
-        names = list(getattr(self, "feature_names_in_", []))
-        reordered = not reset and set(names) == set(frame.columns)
-        validate_data(self, frame[names] if reordered else frame, reset=reset, skip_check_array=True)
+        # A model of a frame finds the columns that it uses by their names, and needs no others.
+        if reset or isinstance(self.model_.coding, ArrayCoding):
+            validate_data(self, frame, reset=reset, skip_check_array=True)
         return frame
 
     def _importances(self, X: Any) -> Floats:
@@ -49,7 +54,22 @@ class PathEstimator(BaseEstimator):
 
     def _predictor(self, X: Any, offset: Any) -> Floats:
         check_is_fitted(self)
-        return self.model_.linear_predictor(self._checked(X, reset=False), offset)
+        X, _, (offset,) = read_rows(X, offset=self._offset_column if offset is None else offset)
+        return self.model_.linear_predictor(
+            self._checked(X, reset=False), self._by_response("offset", offset)
+        )
+
+    def _scored(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> list[Any]:
+        """The arguments of `score`, in the order of X's rows and of the fit's responses."""
+        check_is_fitted(self)
+        X, _, (y, sample_weight, offset) = read_rows(X, y=y, sample_weight=sample_weight, offset=offset)
+        return [X, self._by_response("y", y), sample_weight, offset]
+
+    def _by_response(self, name: str, values: Any) -> Any:
+        """A frame with a column per response or class, in the order of the fit."""
+        if self.model_.classes is None or not has_columns(values):
+            return values
+        return in_name_order(name, values, self.model_.classes, axis=1)
 
     def _require_target(self, y: Any) -> None:
         if y is None:
