@@ -218,3 +218,12 @@ def test_a_splitters_groups_are_given_to_fit(kind, y):
     np.testing.assert_allclose(fitted.model_.criterion.values, expected.model_.criterion.values)
     with config_context(enable_metadata_routing=True):
         assert cross_val_score(estimator, X, y, cv=GroupKFold(2), params={"groups": SITES}).min() > 0.5
+
+
+def test_an_integer_is_a_name_before_it_is_a_position():
+    assert 1 not in glm_path(X.set_axis([1, 2, 3, 4], axis=1), Y, keep=[1]).order
+    assert 2001 not in glm_path(X.set_axis([2001, 2002, 2003, 2004], axis=1), Y, keep=[0]).order
+    with pytest.raises(ValueError, match="keep has 0, which is not among the names 1, 2, 3, 4"):
+        glm_path(X.set_axis([1, 2, 3, 4], axis=1), Y, keep=[0, 1])
+    with pytest.raises(ValueError, match="not a mask"):
+        glm_path(X.to_numpy(), Y, keep=[False, False, False, True])

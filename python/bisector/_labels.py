@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bisector._validation import as_pandas, is_pandas, listed
@@ -77,6 +77,12 @@ def in_name_order(name: str, values: Any, names: Sequence[Any], axis: int = 0) -
 
     Positions count only if one side is merely numbered, and the other has different labels.
     """
+    if isinstance(values, Mapping):
+        if absent := [repr(label) for label in names if label not in values]:
+            raise ValueError(
+                f"{name} needs a key for each of {listed(names)}, but has no key {listed(absent)}"
+            )
+        return [values[label] for label in names]
     values = as_pandas(values)
     if not is_pandas(values) or axis >= values.ndim:
         return values

@@ -207,10 +207,18 @@ def check_step(step: Any, steps: int, whole: bool = False) -> float:
 
 
 def position_of(name: str, key: Any, labels: Sequence[Any]) -> int:
-    """Looks up a label, or else takes an integer as a position."""
+    """Looks up a label, or else takes an integer as a position, unless positions look like other labels."""
+    if isinstance(key, bool | np.bool_) and not any(isinstance(label, bool | np.bool_) for label in labels):
+        raise ValueError(f"{name} takes names or positions, not a mask of True and False")
     if key in labels:
         return labels.index(key)
-    if isinstance(key, Integral) and not isinstance(key, bool) and -len(labels) <= int(key) < len(labels):
+    if isinstance(key, Integral) and -len(labels) <= int(key) < len(labels):
+        numbers = [(place, int(label)) for place, label in enumerate(labels) if isinstance(label, Integral)]
+        if any(0 <= number < len(labels) and number != place for place, number in numbers):
+            raise ValueError(
+                f"{name} has {key}, which is not among the names {listed(labels)}; where those are small "
+                "integers, a position cannot stand for one"
+            )
         return int(key) % len(labels)
     close = difflib.get_close_matches(str(key), [str(label) for label in labels], 1)
     hint = f"; did you mean {close[0]!r}?" if close and isinstance(key, str) else ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,6 @@ from bisector._validation import (
     check_choice,
     check_finite,
     check_rows,
-    listed,
     position_of,
 )
 from bisector.families import Family
@@ -149,7 +148,7 @@ def make_dataset(
     rows = np.flatnonzero(complete & (weights > 0))
     coding, matrix = _code(table, rows, parsed, bool(fit_intercept), missing)
     terms = coding.terms()
-    grouped = terms if groups is None else terms.grouped(_group_of_each(groups, terms.labels))
+    grouped = terms if groups is None else terms.grouped(in_name_order("groups", groups, terms.labels))
     return Dataset(
         matrix,
         response[rows],
@@ -216,14 +215,6 @@ def _candidates(frame: pd.DataFrame, named: list[str], parsed: ParsedFormula | N
     if parsed is not None:
         return frame[parsed.inputs]
     return frame.drop(columns=named) if named else frame
-
-
-def _group_of_each(groups: Any, columns: list[Any]) -> Any:
-    if not isinstance(groups, Mapping):
-        return in_name_order("groups", groups, columns)
-    if absent := [repr(column) for column in columns if column not in groups]:
-        raise ValueError(f"groups maps each column to its group's label, but it has no key {listed(absent)}")
-    return [groups[column] for column in columns]
 
 
 def _complete_rows(table: Any, others: list[Floats | None]) -> NDArray[np.bool_]:
