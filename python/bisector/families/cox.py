@@ -15,6 +15,9 @@ from bisector.families.base import Family
 from bisector.families.canonical import as_columns, has_columns
 from bisector.families.links import exp
 
+# That of `timefix` in R's coxph. A duration has the rounding of the far larger dates that it came from.
+_TIE_TOLERANCE = np.finfo(float).eps ** 0.5
+
 
 @saved("Cox family")
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Cox(Family):
     """Cox's proportional hazards model, with Efron's handling of ties.
 
     y has two columns: the time, and 1 for an event or 0 for a censored row. They come in that order, unless
-    they are named "event" and "time". The deviance is -2 log partial likelihood.
+    they are named "event" and "time". Times that differ only by rounding are tied. The deviance is -2 log
+    partial likelihood.
     """
 
     name = "Cox"
@@ -58,7 +62,8 @@ class Cox(Family):
         if not has_columns(y) or np.shape(y)[1] != 2:
             raise ValueError(f"a Cox y has the two columns time and event, but its shape is {np.shape(y)}")
         values, names = as_columns(y, rows)
-        return (values[:, ::-1] if names == ["event", "time"] else values), None
+        times, events = (values[:, ::-1] if names == ["event", "time"] else values).T
+        return np.column_stack([_with_ties_restored(times), events]), None
 
     def check(self, y: Floats) -> None:
         events = y[:, 1]
@@ -77,3 +82,25 @@ class Cox(Family):
 
 def _risk_sets(y: Floats, weights: Floats) -> _core.RiskSets:
     return _core.RiskSets(y[:, 0], y[:, 1], weights)
+
+
+def _rounding(times: Floats) -> Floats:
+    """How far from each of these sorted, distinct times another may be, and still be the same time.
+
+    R has one distance for all, which ties the short times of a skewed sample, and dates seconds apart. Here
+    it goes with the time itself, or with the range if that is less, and has a floor for times about 0.
+    """
+    sizes = np.abs(times)
+    return _TIE_TOLERANCE * np.maximum(np.minimum(sizes, times[-1] - times[0]), 1e-3 * np.median(sizes))
+
+
+def _with_ties_restored(times: Floats) -> Floats:
+    """Each run of times that differ only by rounding becomes its first."""
+    finite = np.isfinite(times)
+    distinct, places = np.unique(times[finite], return_inverse=True)
+    if len(distinct) < 2:
+        return times
+    starts_run = np.diff(distinct, prepend=-np.inf) > _rounding(distinct)
+    result = times.copy()
+    result[finite] = distinct[starts_run][np.cumsum(starts_run) - 1][places]
+    return result
