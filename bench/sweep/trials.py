@@ -22,6 +22,7 @@ from bisector import (
     lars_path,
     table_path,
 )
+from bisector.table._inputs import COUNT_NAMES
 
 CLASS_FAMILIES = ("binomial", "cloglog", "multinomial")
 
@@ -131,7 +132,7 @@ def _graphs(frame: Frame) -> Iterator[Trial]:
 
 def _tables(frame: Frame) -> Iterator[Trial]:
     yield _path(partial(table_path, frame.whole, missing="drop"), "whole frame")
-    counts = ["Freq"] if "Freq" in frame.tidy else []
+    counts = [label for label in frame.tidy if label.lower() in COUNT_NAMES][:1]
     factors = [label for label in frame.factors if label not in counts]
     if len(factors) < 2:
         return
@@ -140,5 +141,5 @@ def _tables(frame: Frame) -> Iterator[Trial]:
     def loss(path: Any, model: Any) -> float | None:
         return checks.table_loss(path.counts, table_path)
 
-    follow = partial(table_path, cells, count="Freq" if counts else False)
+    follow = partial(table_path, cells, count=counts[0] if counts else False)
     yield _path(follow, "factors", loss, checks.table_error)
