@@ -11,6 +11,7 @@ from bisector import _core
 from bisector._limits import check_memory
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints, listed
+from bisector.forward._least_squares import misfit, refined
 from bisector.forward._problem import Problem
 from bisector.regression.aliasing import (
     aliased_within_terms,
@@ -100,28 +101,39 @@ def trace(problem: Problem, options: Options, runtime: Runtime) -> Knots:
     def each(name: str) -> list[Any]:
         return [knot[name] for knot in knots]
 
-    def misfit(columns: Ints, values: Floats) -> float:
-        return problem.pooled(problem.squares(*problem.coefficients(columns, values)))
-
-    entered_columns = terms.columns(present[order])
-    last = misfit(entered_columns, knots[-1]["coefficients"])
-    least = last if finished else None if full is None else misfit(columns, full)
+    entered_columns, values = terms.columns(present[order]), each("coefficients")
+    # Summed from the end, so that a small sum of squares is not the difference of large ones.
+    gains = np.cumsum([0.0, *each("gain")[:0:-1]])[::-1] * problem.unit**2 * data.n
+    squares = misfit(problem, entered_columns, values[-1]) + gains
+    if _rounding_shows(problem, squares):
+        if finished and identified:
+            used = np.flatnonzero(values[-1].any(axis=1))
+            # In the order in which the columns were found to be independent.
+            used = used[np.lexsort([entered_columns[used], terms.of_column[entered_columns[used]]])]
+            values[-1][used] = refined(problem, entered_columns[used], values[-1][used])
+        squares = np.array([misfit(problem, entered_columns[: len(knot)], knot) for knot in values])
+    least = squares[-1] if finished else None if full is None else misfit(problem, columns, full)
     spare = data.n - data.intercept - (len(columns) if identified else reached)
     return Knots(
         terms,
         present[order],
         entered_columns,
-        each("coefficients"),
+        values,
         [present[groups] for groups in each("entered")],
         [present[groups] for groups in each("left")],
         np.array(each("level")) * problem.unit * np.sqrt(data.n),
-        # Summed from the end, so that a small sum of squares is not the difference of large ones.
-        last + np.cumsum([0.0, *each("gain")[:0:-1]])[::-1] * problem.unit**2 * data.n,
+        squares,
         np.array(each("groups"), np.intp),
         np.array(each("freedom")) + responses * data.intercept,
-        least / (responses * spare) if least is not None and spare > 1e-9 * data.n else None,
+        float(least / (responses * spare)) if least is not None and spare > 1e-9 * data.n else None,
         _notes(problem, terms, None if finished else len(knots) - 1),
     )
+
+
+def _rounding_shows(problem: Problem, squares: Floats) -> bool:
+    """Whether the steps' gains, which come from products of columns, fail to add up to the total."""
+    total = problem.unit**2 * np.einsum("i,ik,ik->", problem.data.weights, problem.y, problem.y)
+    return total > 0 and abs(squares[0] - total) > 1e-9 * squares[-1] + 1e-11 * total
 
 
 def _independent(problem: Problem, cut_short: bool) -> tuple[Terms, Floats | None, bool]:
