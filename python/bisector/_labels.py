@@ -38,7 +38,7 @@ def match_rows(X: Any, **arguments: Any) -> tuple[Any, pd.Index | None, list[Any
         if labels is None:
             labels, owner = own, name
         elif own is not None:
-            values = in_row_order(name, values, labels, owner)
+            values = in_row_order(name, values, labels, owner, may_reorder=owner == "X")
         matched.append(values)
     index = table.index if is_pandas(table) else labels
     return table, labels, [_with_index(values, index) for values in matched]
@@ -50,7 +50,9 @@ def _with_index(values: Any, index: pd.Index | None) -> Any:
     return values if values.index.equals(index) else values.set_axis(index)
 
 
-def in_row_order(name: str, values: Any, labels: pd.Index | None, owner: str = "X") -> Any:
+def in_row_order(
+    name: str, values: Any, labels: pd.Index | None, owner: str = "X", may_reorder: bool = True
+) -> Any:
     """`values` in the order of `owner`'s row labels. A wrong length is for the caller to report."""
     if labels is None or not is_pandas(values) or len(values) != len(labels) or values.index.equals(labels):
         return values
@@ -59,7 +61,7 @@ def in_row_order(name: str, values: Any, labels: pd.Index | None, owner: str = "
         cause = "a label is repeated"
     elif ((places := own.get_indexer(labels)) < 0).any():
         cause = f"{name} has no row {labels[places < 0].tolist()[0]!r}"
-    elif owner != "X":
+    elif not may_reorder:
         cause = "X has no index to say which order is right"
     elif is_numbered(own) or is_numbered(labels):
         # After a shuffle and reset_index the positions are right, and after a sort alone the labels are.
@@ -101,3 +103,22 @@ def in_name_order(name: str, values: Any, names: Sequence[Any], axis: int = 0) -
     if not own.is_unique:
         raise ValueError(f"{name} has the label {own[own.duplicated()].tolist()[0]!r} twice in its {side}")
     return values.take([place_of[label] for label in names], axis=axis)
+
+
+def in_coefficient_order(name: str, values: Any, names: Sequence[Any], intercept: bool) -> Any:
+    """`in_name_order` for coefficients. The intercept comes first, under whatever label is left over."""
+    values = as_pandas(values)
+    if isinstance(values, Mapping):
+        import pandas as pd
+
+        values = pd.Series(values)
+    if not is_pandas(values) or is_numbered(values.index) or is_numbered(names):
+        return values
+    others = [label for label in values.index if label not in names]
+    if len(others) != intercept:
+        needed = "one for the intercept, and " * intercept + listed(names)
+        raise ValueError(
+            f"{name} has the labels {listed(list(values.index))}, but needs {needed}; "
+            "to go by position, pass an array"
+        )
+    return in_name_order(name, values, [*others, *names])

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector import families
+from bisector._labels import in_coefficient_order
 from bisector._runtime import Progress
-from bisector._validation import as_frame, check_values
+from bisector._validation import as_frame, as_pandas, check_values
 from bisector.design._design import Design, run_solver, unused_candidates
 from bisector.design._model import (
     MOST_PARAMETERS,
@@ -102,9 +103,9 @@ def d_optimal(
     candidates : array or DataFrame
         One row per possible run. A vector is one covariate.
     guess : array, or a selected regression model
-        The coefficients, with the intercept first and then one per column of `candidates`. Or the result
-        of `glm_path(...).select()`: the candidates are then coded as its data were, and the design is for
-        its selected terms.
+        The coefficients, with the intercept first and then one per column of `candidates`; a Series or dict
+        is matched to a frame's columns by name. Or the result of `glm_path(...).select()`: the candidates are
+        then coded as its data were, and the design is for its selected terms.
     family : str or family object
         By default the fitted model's, or "poisson" for coefficients.
     fit_intercept : bool, optional
@@ -151,21 +152,24 @@ def _glm_guess(candidates: Any, guess: Any, family: Any, fit_intercept: bool | N
         raise ValueError("offset must be a number, or the name of a column of the candidates")
     usual_family: str | families.Family
     if not isinstance(guess, GlmModel):
-        guess, usual_family, usual_intercept = number_list("guess", guess), "poisson", True
+        usual_family, usual_intercept = "poisson", True
     elif guess.coef.ndim == 1:
         usual_family, usual_intercept = guess.family, guess.has_intercept
     else:
         raise ValueError("designs are for models with one linear predictor, and this one has several")
     family = families.resolve(usual_family if family is None else family)
-    return GlmGuess(
-        guess, family, bool(usual_intercept if fit_intercept is None else fit_intercept), offset, columns
-    )
+    intercept = bool(usual_intercept if fit_intercept is None else fit_intercept)
+    if not isinstance(guess, GlmModel):
+        names = [name for name in columns or [] if not isinstance(offset, str) or name != offset]
+        guess = number_list("guess", in_coefficient_order("guess", guess, names, intercept))
+    return GlmGuess(guess, family, intercept, offset, columns)
 
 
 def _as_points(points: Any) -> Any:
     """An array or a pandas frame."""
     import pandas as pd
 
+    points = as_pandas(points)
     frame = as_frame(pd.DataFrame(points) if isinstance(points, pd.Series | dict) else points)
     return np.asarray(points) if frame is None else frame
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bisector import _core
+from bisector._labels import in_row_order, row_labels
 from bisector._runtime import Runtime
-from bisector._validation import as_floats, as_matrix, as_weights, check_finite
+from bisector._validation import as_floats, as_matrix, as_pandas, as_weights, check_finite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +58,9 @@ class Model(ABC):
         return core.whiten(scaled, levels, np.ones(len(levels)), Runtime.quiet())[1] + units
 
     def _weighted_rows(self, points: Any, weights: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
-        regressors, levels = self.rows(points)
+        table = as_pandas(points)
+        weights = in_row_order("weights", weights, row_labels(points, table), "points")
+        regressors, levels = self.rows(table)
         shares = as_weights("weights", weights, len(levels))
         shares = shares / shares.max()
         used = (shares > 0) & (levels > -np.inf)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bisector._labels import in_coefficient_order
 from bisector._runtime import Progress
 from bisector._validation import as_frame
 from bisector.design._design import Design, run_solver, unused_candidates
@@ -34,7 +35,7 @@ class RaschModel(Model):
         The most rules in a term. 1 is no interaction.
     beta : array, optional
         The intercept, then one coefficient per set of rules, by size and then lexicographically: 1, 2, 3,
-        12, 13, 23. Zero by default.
+        12, 13, 23. A Series or dict is matched by labels such as "x1" and "x1:x2". Zero by default.
     names : sequence of str, optional
         Of the rules. By default "x1", "x2" and so on.
 
@@ -52,18 +53,19 @@ class RaschModel(Model):
         p = sum(math.comb(k, size) for size in range(order + 1))
         if p > MOST_PARAMETERS:
             raise ValueError(f"the model has {p:,} parameters, over the limit of {MOST_PARAMETERS:,}")
-        self.beta = np.zeros(p) if beta is None else coefficients(beta, "beta")
-        if len(self.beta) != p:
-            raise ValueError(
-                f"beta has {len(self.beta)} values, but {k} rules at order {order} need {p}: the intercept, "
-                "then the sets of rules by size and lexicographically"
-            )
         self.names = [f"x{rule + 1}" for rule in range(k)] if names is None else list(map(str, names))
         if len(self.names) != k or len(set(self.names)) != k:
             raise ValueError(f"names must be {k} different names, one per rule")
         sets = [rules for size in range(order + 1) for rules in itertools.combinations(range(k), size)]
         self.term_masks = np.array([sum(1 << rule for rule in rules) for rules in sets])
         self.terms = [self.rules_in(mask) for mask in self.term_masks]
+        beta = in_coefficient_order("beta", beta, [":".join(term) for term in self.terms[1:]], True)
+        self.beta = np.zeros(p) if beta is None else coefficients(beta, "beta")
+        if len(self.beta) != p:
+            raise ValueError(
+                f"beta has {len(self.beta)} values, but {k} rules at order {order} need {p}: the intercept, "
+                "then the sets of rules by size and lexicographically"
+            )
 
     def rows(self, points: Any) -> tuple[np.ndarray, np.ndarray]:
         regressors = self.regressors(self.masks(points))

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg, stats
 
+from bisector._labels import match_rows
 from bisector._validation import as_floats, as_vector, as_weights, check_finite
 from bisector.geometry._vectors import centred, degrees, independent, triangle, variables
 from bisector.regression.model import GlmModel
@@ -219,6 +220,7 @@ def explain(X: Any, y: ArrayLike | None = None, *, sample_weight: ArrayLike | No
         A frame may hold factors. A model, from `glm_path(...).select()`, brings its own data. If it is not
         normal, the vectors are those of its last weighted least-squares step.
     y : array or Series
+        Its index, like that of the weights, is matched to X's.
     sample_weight : array, optional
         Weights count as repeated rows.
     """
@@ -226,6 +228,7 @@ def explain(X: Any, y: ArrayLike | None = None, *, sample_weight: ArrayLike | No
         return _explain_model(X)
     if y is None:
         raise TypeError("explain needs X and y, or a selected regression model alone")
+    X, _, (y, sample_weight) = match_rows(X, y=y, sample_weight=sample_weight)
     frame, terms = variables(X, "X")
     response = as_vector("y", y, len(frame))
     check_finite("y", response)

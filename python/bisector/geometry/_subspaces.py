@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from bisector._labels import match_rows
 from bisector.geometry._vectors import centred, degrees, independent, triangle, variables
 
 
@@ -63,8 +64,9 @@ def canonical_correlations(X: Any, Y: Any) -> CanonicalAngles:
     Parameters
     ----------
     X, Y : array or DataFrame
-        With the same rows. A column that depends on earlier ones of its set is left out.
+        Their rows are matched by index. A column that depends on earlier ones of its set is left out.
     """
+    X, _, (Y,) = match_rows(X, Y=Y)
     (x_basis, x_recipe), (y_basis, y_recipe) = _span(X, "X"), _span(Y, "Y")
     if len(x_basis) != len(y_basis):
         raise ValueError(f"X has {len(x_basis)} rows, but Y has {len(y_basis)}")

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from bisector._validation import as_frame, as_matrix, check_finite
+from bisector._validation import as_frame, as_matrix, as_pandas, check_finite
 
 IN_SPAN = 1e-9  # The sine of the angle below which a vector counts as lying in a subspace.
 
 
 def variables(table: Any, argument: str) -> tuple[pd.DataFrame, list[str]]:
     """Numeric columns, with a factor as indicators of all levels but its first; and each column's term."""
+    table = as_pandas(table)
     frame = as_frame(pd.DataFrame(table) if isinstance(table, pd.Series | dict) else table)
     if frame is None:
         values = as_matrix(argument, np.reshape(table, (-1, 1)) if np.ndim(table) == 1 else table)

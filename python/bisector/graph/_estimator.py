@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bisector._labels import in_name_order, match_rows
+from bisector._resampling import make_folds
 from bisector._runtime import running
+from bisector._validation import Floats, as_frame, check_rows
 from bisector.graph._choose import ORDER_TOL
 from bisector.graph._recipe import select_graph
 from bisector.graph._sample import read_sample
@@ -26,7 +30,7 @@ class BisectorGraph(EmpiricalCovariance):
     criterion : "evidence", "aic", "bic", "ebic" or "cv"
         As in `GraphPath.select`.
     keep, forbid : list of pairs, or boolean adjacency matrix
-        Edges that the graph must have, and must not have.
+        Edges that the graph must have, and must not have. A frame is matched by its labels.
     ridge : "auto", "evidence" or a number below 1
         The shrinkage of the covariance on which the edges are ranked. "auto" is 2d / (n + 2d), or less
         where the marginal likelihood shows strong correlations.
@@ -56,6 +60,7 @@ class BisectorGraph(EmpiricalCovariance):
     """
 
     store_precision = True
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -88,14 +93,21 @@ class BisectorGraph(EmpiricalCovariance):
         self.n_jobs = n_jobs
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None) -> BisectorGraph:
-        """Select and fit a graph. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> BisectorGraph:
+        """Select and fit a graph. `y` is ignored.
+
+        `groups` has a label per row, for `cv`: rows with the same label stay in one fold.
+        """
+        X, _, (groups,) = match_rows(X, groups=groups)
         numbers = validate_data(self, X, ensure_all_finite=False)
         with running(self.n_threads, None) as runtime:
-            data = X if hasattr(self, "feature_names_in_") else numbers
+            data = numbers if as_frame(X) is None else X
             sample = read_sample(data, None, None, "error", self.assume_centered, runtime)
             settings = Settings.read(sample.labels, self.keep, self.forbid, self.ridge, self.screen, self.tol)
             options = {name: getattr(self, name) for name in ["gamma", "cv", "random_state", "n_jobs"]}
+            if groups is not None and self.criterion == "cv":
+                check_rows("groups", groups, len(numbers))
+                options["cv"] = make_folds(self.cv, len(numbers), groups=groups)
             path, self.model_ = select_graph(
                 sample, settings, runtime, self.criterion, self.shrink, **options
             )
@@ -103,3 +115,24 @@ class BisectorGraph(EmpiricalCovariance):
         self.location_, self.edges_ = self.model_.mean, self.model_.edges
         self.precision_, self.covariance_ = self.model_.precision, self.model_.covariance
         return self
+
+    def score(self, X_test: Any, y: Any = None) -> float:
+        """The mean log-likelihood of new rows. `y` is ignored."""
+        return super().score(self._in_fitted_order(X_test))
+
+    def mahalanobis(self, X: Any) -> Floats:
+        """Each row's squared Mahalanobis distance from the mean."""
+        return super().mahalanobis(self._in_fitted_order(X))
+
+    def error_norm(
+        self, comp_cov: Any, norm: str = "frobenius", scaling: bool = True, squared: bool = True
+    ) -> float:
+        """The size of the difference from another covariance, as in scikit-learn's `EmpiricalCovariance`."""
+        check_is_fitted(self)
+        for axis in (0, 1):
+            comp_cov = in_name_order("comp_cov", comp_cov, self.model_.labels, axis)
+        return super().error_norm(np.asarray(comp_cov), norm, scaling, squared)
+
+    def _in_fitted_order(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return in_name_order("X", X, self.model_.labels, axis=1)

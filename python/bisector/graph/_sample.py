@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bisector import _core
+from bisector._labels import in_name_order, is_numbered
 from bisector._limits import check_memory
 from bisector._runtime import Runtime
 from bisector._validation import (
@@ -22,6 +24,9 @@ from bisector._validation import (
     listed,
     position_of,
 )
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Departures from symmetry or definiteness up to this, in correlations, are single-precision rounding.
 ROUNDING = 1e-6
@@ -82,7 +87,7 @@ def read_sample(
     check_choice("missing", missing, ["error", "drop"])
     if (X is None) == (covariance is None) or (covariance is None) != (n_samples is None):
         raise ValueError("pass either the data X alone, or covariance together with n_samples")
-    name, values = ("X", X) if covariance is None else ("covariance", covariance)
+    name, values = ("X", X) if covariance is None else ("covariance", _rows_as_columns(covariance))
     matrix, labels = labelled_matrix(name, values)
     if not labels:
         raise ValueError(f"{name} has no columns")
@@ -90,6 +95,16 @@ def read_sample(
     if covariance is None:
         return _from_data(matrix, labels, missing, assume_centered, runtime)
     return _from_covariance(matrix, labels, n_samples, runtime)
+
+
+def _rows_as_columns(covariance: Any) -> Any:
+    """The rows in the order of the columns. If they share no label, symmetry is what checks that order."""
+    frame = as_frame(covariance)
+    if frame is None:
+        return covariance
+    if len(frame) != frame.shape[1] or not frame.index.isin(frame.columns).any():
+        return frame
+    return in_name_order("covariance", frame, frame.columns.tolist())
 
 
 def _from_data(X: Floats, labels: list[Any], missing: str, assume_centered: bool, runtime: Runtime) -> Sample:
@@ -147,15 +162,18 @@ def _from_covariance(covariance: Floats, labels: list[Any], n: Any, runtime: Run
 
 
 def read_edges(name: str, edges: Any, labels: list[Any]) -> Ints:
-    """Pairs of names or positions, or a boolean adjacency matrix, as sorted pairs of positions."""
+    """Pairs of names or positions, or an adjacency matrix or frame, as sorted pairs of positions."""
     if edges is None:
         return np.zeros((0, 2), np.intp)
+    frame = as_frame(edges)
+    if frame is not None:
+        edges = _adjacency(name, frame, labels) if _is_adjacency(frame) else frame.to_numpy()
     if hasattr(edges, "shape") and np.asarray(edges).dtype == bool:
         if edges.shape != (len(labels),) * 2:
             raise ValueError(f"{name} has shape {edges.shape}, but there are {len(labels)} variables")
         return np.argwhere(np.triu(np.asarray(edges) | np.asarray(edges).T, 1))
     pairs = set()
-    for edge in edges.to_numpy() if hasattr(edges, "columns") else edges:
+    for edge in edges:
         if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
             raise ValueError(
                 f"{name} must be a list of pairs, such as [('a', 'b')], or a boolean adjacency matrix, "
@@ -166,3 +184,31 @@ def read_edges(name: str, edges: Any, labels: list[Any]) -> Ints:
             raise ValueError(f"{name} joins {labels[low]!r} to itself")
         pairs.add((low, high))
     return np.array(sorted(pairs), np.intp).reshape(-1, 2)
+
+
+def _is_adjacency(frame: pd.DataFrame) -> bool:
+    """Booleans are, and so are 0 and 1 with the same names on both sides. Anything else lists pairs."""
+    if all(dtype.kind == "b" for dtype in frame.dtypes):
+        return True
+    named = set(frame.index) == set(frame.columns) and not is_numbered(frame.columns)
+    return named and bool(frame.isin([0, 1, False, True]).all(axis=None))
+
+
+def _adjacency(name: str, frame: pd.DataFrame, labels: list[Any]) -> NDArray[np.bool_]:
+    """In the order of `labels`. A frame with names may leave out variables, which then have no edges."""
+    if frame.isna().any(axis=None):
+        raise ValueError(f"{name} has a missing value; each entry must be True or False")
+    marks = frame.to_numpy(bool)
+    if is_numbered(frame.columns) and frame.shape[1] != len(labels):
+        return marks  # whose shape is then refused
+    if is_numbered(frame.index) and len(frame) == frame.shape[1] and set(frame.index) != set(frame.columns):
+        frame = frame.set_axis(frame.columns)  # as from polars, which has no index
+    place_of = {label: place for place, label in enumerate(labels)}
+    if unknown := [repr(label) for label in [*frame.columns, *frame.index] if label not in place_of]:
+        if frame.index.equals(frame.columns) and (is_numbered(frame.columns) or is_numbered(labels)):
+            return marks
+        raise ValueError(f"{name} has the label {unknown[0]}, but the variables are {listed(labels)}")
+    rows, columns = (np.array([place_of[label] for label in axis], np.intp) for axis in frame.axes)
+    adjacency, marked = np.zeros((len(labels), len(labels)), bool), np.nonzero(marks)
+    adjacency[rows[marked[0]], columns[marked[1]]] = True
+    return adjacency

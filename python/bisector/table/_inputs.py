@@ -16,6 +16,8 @@ from bisector._validation import (
     check_choice,
     check_finite,
     check_values,
+    is_pandas,
+    library_of,
     listed,
     position_of,
 )
@@ -35,6 +37,10 @@ def read_table(
 ) -> tuple[Table, list[str]]:
     """The table, and notes on how it was read."""
     check_choice("missing", missing, ("error", "drop"))
+    if _is_data_array(counts):
+        if factors is not None:
+            raise TypeError("factors names the axes of an array, and an xarray names its own")
+        counts, factors = counts.to_numpy(), {name: counts[name].to_index().tolist() for name in counts.dims}
     cells = _as_cells(counts)
     notes: list[str] = []
     if cells is None:
@@ -60,6 +66,10 @@ def count_column(frame: pd.DataFrame) -> Any:
     if len(found) > 1:
         raise ValueError(f"any of the columns {listed(found)} could hold the counts; name one as the count")
     return found[0] if found else None
+
+
+def _is_data_array(values: Any) -> bool:
+    return library_of(values) == "xarray" and hasattr(values, "to_series")
 
 
 def _check_shape(shape: Sequence[int]) -> None:
@@ -96,20 +106,28 @@ def _from_array(values: Any, factors: Any) -> Table:
 def _as_cells(counts: Any) -> tuple[pd.DataFrame, Any] | None:
     """A frame, and its rows' counts if they came apart from it, as from value_counts or crosstab."""
     frame = as_frame(counts)
-    if frame is not None and all(name is not None for name in [*frame.index.names, *frame.columns.names]):
-        rows, columns = np.indices(frame.shape).reshape(2, -1)
-        labels = [frame.index[rows].to_frame(index=False), frame.columns[columns].to_frame(index=False)]
-        if any(len(part) > 2 and (part.iloc[-1] == "All").any() for part in labels):
-            raise ValueError("the cross-tabulation has totals labelled 'All'; make it without margins")
-        if set(labels[0]) & set(labels[1]):
-            raise ValueError("the cross-tabulation's rows and columns need different names")
-        return labels[0].join(labels[1]), frame.to_numpy().ravel()
+    if frame is not None and _is_cross_tabulation(frame):
+        return _cross_tabulated_cells(frame)
     if frame is not None:
         indexed = frame.index.nlevels > 1 and frame.shape[1] == 1
         return (frame.reset_index() if indexed else frame), None
     if hasattr(getattr(counts, "index", None), "nlevels"):
         return counts.index.to_frame(index=False), counts
     return None
+
+
+def _is_cross_tabulation(frame: pd.DataFrame) -> bool:
+    return all(name is not None for name in [*frame.index.names, *frame.columns.names])
+
+
+def _cross_tabulated_cells(frame: pd.DataFrame) -> tuple[pd.DataFrame, Any]:
+    rows, columns = np.indices(frame.shape).reshape(2, -1)
+    labels = [frame.index[rows].to_frame(index=False), frame.columns[columns].to_frame(index=False)]
+    if any(len(part) > 2 and (part.iloc[-1] == "All").any() for part in labels):
+        raise ValueError("the cross-tabulation has totals labelled 'All'; make it without margins")
+    if set(labels[0]) & set(labels[1]):
+        raise ValueError("the cross-tabulation's rows and columns need different names")
+    return labels[0].join(labels[1]), frame.to_numpy().ravel()
 
 
 def _from_frame(frame: pd.DataFrame, values: Any, count: Any, missing: str, notes: list[str]) -> Table:
@@ -163,8 +181,7 @@ def _refuse_measurements(frame: pd.DataFrame, columns: Sequence[pd.Categorical],
 
 
 def _structural_mask(table: Table, given: Any) -> Mask:
-    frame = as_frame(given)
-    rules = [given] if isinstance(given, Mapping) else given if frame is None else frame.to_dict("records")
+    rules = _as_rules(table, given)
     if isinstance(rules, list | tuple) and all(isinstance(rule, Mapping) for rule in rules):
         mask = np.zeros(table.counts.shape, bool)
         for rule in rules:
@@ -183,6 +200,33 @@ def _structural_mask(table: Table, given: Any) -> Mask:
             f"{table.counts.flat[filled[0]]:g}; to leave the cell out of the model, set its count to 0"
         )
     return mask
+
+
+def _as_rules(table: Table, given: Any) -> Any:
+    """Whatever has labels, as dictionaries from factors to levels."""
+    if isinstance(given, Mapping) and library_of(given) != "xarray":
+        return [given]
+    if _is_data_array(given):
+        given = given.to_series()
+    frame = as_frame(given)
+    if frame is None and not is_pandas(given):
+        return given
+    if frame is None and None not in given.index.names:
+        return _marked_cells(given.index.to_frame(index=False), given)
+    if frame is not None and _is_cross_tabulation(frame):
+        return _marked_cells(*_cross_tabulated_cells(frame))
+    if frame is not None and any(name in table.factors or name in table.names for name in frame.columns):
+        return frame.to_dict("records")
+    raise ValueError(
+        f"structural_zeros must name the factors ({listed(table.names)}): in the columns of a list of cells, "
+        "or in the axes of a mask, as rename_axis does"
+    )
+
+
+def _marked_cells(cells: pd.DataFrame, marks: Any) -> list[dict[Any, Any]]:
+    values = as_floats("structural_zeros", marks)
+    check_values("structural_zeros", values, np.isin(values, (0, 1)), "must be True or False")
+    return cells[values == 1].to_dict("records")
 
 
 def _matching_levels(table: Table, rule: Mapping[Any, Any]) -> list[list[int]]:
