@@ -184,3 +184,7 @@ def test_a_designs_weights_are_matched_to_its_points():
     assert design.efficiency(design.points, weights.sort_values()) == pytest.approx(1)
     with pytest.raises(ValueError, match="index of weights differs from that of points"):
         design.efficiency(design.points, weights.reset_index(drop=True))
+
+
+def test_numbers_held_as_objects_make_a_graph():
+    assert BisectorGraph().fit(X.astype(object)).edges_ == BisectorGraph().fit(X).edges_

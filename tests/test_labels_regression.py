@@ -227,3 +227,18 @@ def test_an_integer_is_a_name_before_it_is_a_position():
         glm_path(X.set_axis([1, 2, 3, 4], axis=1), Y, keep=[0, 1])
     with pytest.raises(ValueError, match="not a mask"):
         glm_path(X.to_numpy(), Y, keep=[False, False, False, True])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pd.Series.to_frame,
+        pa.array,
+        lambda y: pa.table({"y": y}),
+        lambda y: pl.DataFrame({"y": y.tolist()}, {"y": pl.Enum(["low", "high"])}),
+    ],
+)
+def test_classes_keep_their_own_order(form):
+    y = pd.cut(Y, [-np.inf, 0, np.inf], labels=["low", "high"])
+    model = glm_path(X, form(y), "binomial").select()
+    assert model.classes == ["low", "high"] and model.coef[0] > 0

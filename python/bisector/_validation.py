@@ -75,8 +75,13 @@ def encode_labels(values: Any) -> tuple[Any, list[Any] | None]:
 
     The levels are in a categorical's own order, and otherwise sorted.
     """
+    values = as_pandas(values)
     if library_of(values) == "polars":
-        values = _from_polars(values.to_series() if hasattr(values, "columns") else values)
+        values = _from_polars(values)
+    elif library_of(values) == "pyarrow":
+        values = values.to_pandas()
+    elif is_pandas(values) and values.shape[1:] == (1,):
+        values = values.iloc[:, 0]
     if str(getattr(values, "dtype", "")) != "category" and np.asarray(values).dtype.kind not in "OSUT":
         return values, None
     import pandas as pd

@@ -76,6 +76,7 @@ def labelled_matrix(name: str, values: Any) -> tuple[Floats, list[Any]]:
     if frame is None:
         matrix = as_matrix(name, values)
         return matrix, list(range(matrix.shape[1]))
+    frame = frame.infer_objects()
     if others := [column for column, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]:
         raise ValueError(f"a Gaussian graph needs numbers, but {name} has other values in {listed(others)}")
     return as_matrix(name, frame), frame.columns.tolist()
