@@ -26,7 +26,7 @@ def least_squares(X, y):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("degree", [7])
+@pytest.mark.parametrize("degree", [7, 9, 11, 13])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_path_ends_at_least_squares_on_all_columns_that_it_does_not_name(seed, degree, method):
     X, y, path = powers_path(seed, degree, method)

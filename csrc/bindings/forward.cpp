@@ -30,7 +30,7 @@ void bind_forward(py::module_& parent) {
       .value("two", Norm::kTwo)
       .value("infinity", Norm::kInfinity);
 
-  py::class_<Options>(module, "Options").def(py::init<Method, Norm, Index, Index>());
+  py::class_<Options>(module, "Options").def(py::init<Method, Norm, Index, Index, bool>());
 
   // Overwrites `gram`.
   module.def("trace_gram", [](MatrixRef gram, const Indices& sizes, const Matrix& cross,

@@ -7,14 +7,16 @@ namespace bisector::forward {
 namespace {
 
 constexpr double kDependent = 1e-13;  // of a pivot, per squared length of the combination that leaves it
+constexpr double kRounding = 2e-16;   // in the same units
 constexpr Index kPanel = 64;          // columns of V that stay in the cache between their two uses
 
 }  // namespace
 
-ActiveFit::ActiveFit(Groups& groups, const Matrix& correlations, Index most)
+ActiveFit::ActiveFit(Groups& groups, const Matrix& correlations, Index most, bool independent)
     : groups_(groups),
       correlations_(correlations),
       most_(most),
+      independent_(independent),
       coefficients_(most, correlations.cols()),
       slopes_(Matrix::Zero(correlations.rows(), correlations.cols())) {}
 
@@ -43,8 +45,9 @@ Eigen::RowVectorXd ActiveFit::loadings(Index place) const {
 std::optional<Vector> ActiveFit::add(Index column) {
   const Index place = size();
   const Vector products = groups_.products(columns_, column), explained = solve(products);
-  const double pivot = 1 - products.dot(explained);
-  if (is_full() || pivot <= kDependent * (1 + explained.squaredNorm())) return explained;
+  const double growth = 1 + explained.squaredNorm();
+  const double pivot = std::max(1 - products.dot(explained), kRounding * growth);
+  if (is_full() || (!independent_ && pivot <= kDependent * growth)) return explained;
   if (place == basis_.cols()) {
     const Index room = std::min(most_, std::max<Index>(2 * place, 1000));
     Matrix larger = large_matrix(room, room);

@@ -13,7 +13,8 @@ namespace bisector::forward {
 class ActiveFit {
  public:
   // `correlations` is Q'R, which the caller keeps up to date. No more than `most` columns are independent.
-  ActiveFit(Groups& groups, const Matrix& correlations, Index most);
+  // If all are known to be `independent`, none is refused, however small its pivot.
+  ActiveFit(Groups& groups, const Matrix& correlations, Index most, bool independent);
 
   const Indices& columns() const { return columns_; }
   Index size() const { return length(columns_); }
@@ -37,6 +38,7 @@ class ActiveFit {
   Groups& groups_;
   const Matrix& correlations_;
   const Index most_;
+  const bool independent_;
   Indices columns_;
   Matrix basis_, coefficients_, slopes_;
   Index in_slopes_ = 0;  // how many columns of V the slopes cover; -1 after a removal

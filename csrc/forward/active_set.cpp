@@ -3,13 +3,13 @@
 namespace bisector::forward {
 
 ActiveSet::ActiveSet(Groups& groups, const Matrix& correlations, const Matrix& coefficients, Method method,
-                     Index most_rank, double noise)
+                     Index most_rank, bool independent, double noise)
     : groups_(groups),
       correlations_(correlations),
       coefficients_(coefficients),
       method_(method),
       noise_(noise),
-      fit_(groups, correlations, most_rank),
+      fit_(groups, correlations, most_rank, independent),
       active_(groups.count()),
       spanned_(groups.count()) {}
 

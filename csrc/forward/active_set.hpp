@@ -13,7 +13,7 @@ class ActiveSet {
  public:
   // The caller keeps Q'R and the coefficients up to date. Correlations up to `noise` count as 0.
   ActiveSet(Groups& groups, const Matrix& correlations, const Matrix& coefficients, Method method,
-            Index most_rank, double noise);
+            Index most_rank, bool independent, double noise);
 
   // Takes in those of the groups at the common level that can move. Others may have to leave for them.
   void admit(const Indices& tied);

@@ -29,7 +29,8 @@ class Tracer {
         coefficients_(Matrix::Zero(correlations_.rows(), correlations_.cols())),
         level_(greatest_strength()),
         noise_(kNoise * level_),
-        active_(groups, correlations_, coefficients_, options.method, options.most_rank, noise_),
+        active_(groups, correlations_, coefficients_, options.method, options.most_rank, options.independent,
+                noise_),
         was_active_(groups.count()),
         has_entered_(groups.count()) {}
 

@@ -14,6 +14,7 @@ struct Options {
   Norm norm;
   Index most_rank;  // an upper bound on the rank of X
   Index most_steps;
+  bool independent;  // whether the columns are known to be, so that none may be refused
 };
 
 // `cross` is X'Y.

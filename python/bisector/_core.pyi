@@ -297,7 +297,9 @@ class forward:
         infinity: ClassVar[forward.Norm]
 
     class Options:
-        def __init__(self, arg0: forward.Method, arg1: forward.Norm, arg2: int, arg3: int) -> None: ...
+        def __init__(
+            self, arg0: forward.Method, arg1: forward.Norm, arg2: int, arg3: int, arg4: bool
+        ) -> None: ...
 
     @staticmethod
     def trace_gram(

@@ -87,7 +87,7 @@ def trace(problem: Problem, options: Options, runtime: Runtime) -> Knots:
     # The core wants columns of length 1, so it gets weights that sum to 1.
     core = _core.forward
     rules = core.Options(
-        getattr(core.Method, options.method), getattr(core.Norm, NORMS[options.norm]), rank, cap
+        getattr(core.Method, options.method), getattr(core.Norm, NORMS[options.norm]), rank, cap, identified
     )
     task = (terms.sizes[present], cross / data.n, rules, runtime)
     design = problem.matrix.design
