@@ -9,7 +9,7 @@ from bench.harness import environments
 from bench.suites import SUITES
 
 # The arguments that a suite's `run` takes.
-OPTIONS = {"sweep": ["frames", "seed", "frame"]}
+OPTIONS = {"sweep": ["frames", "seed", "frame", "function"]}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     sweep.add_argument("--frames", type=int, metavar="N", help="how many frames (default: 300)")
     sweep.add_argument("--seed", type=int, help="of the choice of frames (default: 0)")
     sweep.add_argument("--frame", action="append", metavar="PACKAGE/ITEM", help="this frame; can be repeated")
+    sweep.add_argument("--function", action="append", metavar="NAME", help="such as graph_path; likewise")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite is named {', '.join(sorted(unknown))}")

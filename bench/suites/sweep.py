@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from joblib import cpu_count
@@ -21,10 +22,17 @@ MOST_SECONDS, MOST_LOSS = 5, 2
 KINDS = TRACEBACK, SLOW, MISSED, LOSS = "Traceback", "Slow", "tol missed", "High loss"
 
 
-def run(bench: Bench, frames: int = 300, seed: int = 0, frame: list[str] | None = None) -> Iterator[Table]:
+def run(
+    bench: Bench,
+    frames: int = 300,
+    seed: int = 0,
+    frame: list[str] | None = None,
+    function: list[str] | None = None,
+) -> Iterator[Table]:
     names = frame or choose_frames(frames, seed)
     with ThreadPoolExecutor(cpu_count()) as pool:
-        swept = tqdm(pool.map(sweep_frame, names), total=len(names), unit="frame", disable=None)
+        results = pool.map(partial(sweep_frame, functions=function), names)
+        swept = tqdm(results, total=len(names), unit="frame", disable=None)
         outcomes = [outcome for of_frame in swept for outcome in of_frame]
     yield Table(
         f"The sweep of {len(names)} frames",
@@ -59,6 +67,8 @@ def _findings(outcome: Outcome) -> dict[str, str]:
         found[SLOW] = f"stopped after {STOP_SECONDS} s"
     elif outcome.seconds > MOST_SECONDS:
         found[SLOW] = f"{outcome.seconds:.1f} s"
+    elif outcome.stopped:
+        found[SLOW] = f"its checks were stopped after {STOP_SECONDS} s"
     # Written so that NaN is a finding.
     if outcome.error is not None and not outcome.error <= 1:
         found[MISSED] = f"{outcome.error:.3g} times tol"

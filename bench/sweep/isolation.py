@@ -43,14 +43,15 @@ class Outcome:
     failure: str | None = None
     loss: float | None = None
     error: float | None = None
+    stopped: bool = False
 
 
-def sweep_frame(name: str) -> list[Outcome]:
+def sweep_frame(name: str, functions: list[str] | None = None) -> list[Outcome]:
     outcomes: dict[int, Outcome] = {}
     while True:
         done = len(outcomes)
         receiver, sender = _PROCESSES.Pipe(duplex=False)
-        process = _PROCESSES.Process(target=_work, args=(name, done, sender), daemon=True)
+        process = _PROCESSES.Process(target=_work, args=(name, functions, done, sender), daemon=True)
         process.start()
         sender.close()
         with receiver, suppress(EOFError):
@@ -60,22 +61,30 @@ def sweep_frame(name: str) -> list[Outcome]:
         if process.exitcode == 0:
             return list(outcomes.values())
         if len(outcomes) == done:
-            raise RuntimeError(f"the frame {name} could not be prepared")
-        if process.exitcode not in (-signal.SIGPROF, -signal.SIGALRM):
-            outcomes[len(outcomes) - 1].failure = f"the process ended with code {process.exitcode}"
+            unread = Outcome(name, "Frame.read", "before any call", failure="the frame could not be prepared")
+            return [*outcomes.values(), unread]
+        last = outcomes[len(outcomes) - 1]
+        last.stopped = process.exitcode in (-signal.SIGPROF, -signal.SIGALRM)
+        if not last.stopped:
+            last.failure = f"the process ended with code {process.exitcode}"
 
 
-def _work(name: str, first: int, sender: Connection) -> None:
+def _start_timers() -> None:
+    """Neither signal has a handler, so they end the process even inside compiled code."""
+    signal.setitimer(signal.ITIMER_PROF, STOP_SECONDS)
+    signal.alarm(10 * STOP_SECONDS)
+
+
+def _work(name: str, functions: list[str] | None, first: int, sender: Connection) -> None:
     threadpool_limits(1)
     resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
-    remaining = list(enumerate(trials(Frame.read(name))))[first:]
+    _start_timers()
+    wanted = [trial for trial in trials(Frame.read(name)) if not functions or trial.function in functions]
     warnings.simplefilter("error", RuntimeWarning)
-    for number, trial in remaining:
+    for number, trial in enumerate(wanted[first:], first):
         outcome = Outcome(name, trial.function, trial.variant)
         sender.send({number: outcome})
-        # Neither signal has a handler, so they end the process even inside compiled code.
-        signal.setitimer(signal.ITIMER_PROF, STOP_SECONDS)
-        signal.alarm(10 * STOP_SECONDS)
+        _start_timers()
         for _ in _stages(trial, outcome):
             sender.send({number: outcome})
 
