@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 MOST_CELLS = 2**24
 MOST_FACTORS = 32
 COUNT_NAMES = ("count", "counts", "freq", "frequency")
-MOST_NUMBERED_LEVELS = 20
+MOST_NUMBERED_LEVELS, MOST_UNREPEATED_LEVELS = 20, 50
 
 
 def read_table(
@@ -156,6 +156,7 @@ def _from_frame(frame: pd.DataFrame, values: Any, count: Any, missing: str, note
         raise ValueError(f"counts has no rows{' without missing values' if dropped.any() else ''}")
     columns = [pd.Categorical(column) for _, column in frame.items()]
     _refuse_measurements(frame, columns, unweighted=values is None and count is None)
+    _refuse_identifiers(frame, columns, max(len(frame), weights.sum()))
     shape = [len(column.categories) for column in columns]
     _check_shape(shape)
     cells = np.ravel_multi_index([column.codes for column in columns], shape)
@@ -176,7 +177,18 @@ def _refuse_measurements(frame: pd.DataFrame, columns: Sequence[pd.Categorical],
         if like_counts or len(levels) > MOST_NUMBERED_LEVELS:
             raise ValueError(
                 f"column {name!r} has {len(levels):,} different numbers in {len(frame):,} rows; if they are "
-                "counts, name it as the count, and if they are levels, make it a factor (categorical)"
+                "counts, name it as the count; if levels, make it a factor (categorical); else leave it out"
+            )
+
+
+def _refuse_identifiers(frame: pd.DataFrame, columns: Sequence[pd.Categorical], respondents: float) -> None:
+    """A label that occurs once says nothing about association, and the cost grows with the labels' cube."""
+    for name, column in zip(frame.columns, columns, strict=True):
+        levels = np.count_nonzero(np.bincount(column.codes))
+        if levels > MOST_UNREPEATED_LEVELS and (levels == len(frame) or 2 * levels > respondents):
+            raise ValueError(
+                f"column {name!r} has {levels:,} different labels in {len(frame):,} rows, too many for a "
+                "factor; leave out an identifier, and group dates or times into a few periods"
             )
 
 
