@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 LEAST_SPARSE = 2**17
 # A term's covariance, its factor, its ridge as a list of entries, and the path's own matrices.
 _MATRICES_PER_TERM = 16
+# For every so many levels, a term needs one row a level, until that makes enough.
+_LEVELS_PER_ROW_NEEDED = 500
+_ENOUGH_ROWS_PER_LEVEL = 5
 
 
 class Coding(ABC):
@@ -38,9 +42,20 @@ class Coding(ABC):
         terms = self.terms()
         return [[terms.labels[term]] for term in terms.of_column[columns]]
 
+    def baselines(self) -> list[tuple[str, Ints]]:
+        """For each factor with a baseline level: the name that its column would have, and the others' places.
+
+        Interactions are left out.
+        """
+        return []
+
     @abstractmethod
     def transform(self, X: Any) -> Storage:
         """The numeric columns, without an intercept. They are not yet checked to be finite."""
+
+    def transform_some(self, X: Any, columns: Ints) -> tuple[Storage, Ints]:
+        """A matrix that has these coded columns, and their places in it. X needs only their `inputs`."""
+        return self.transform(X), columns
 
 
 @saved("array coding")
@@ -73,13 +88,13 @@ class Variable:
     levels: list[Any] | None = None
     baseline: int | None = None
     unused: tuple[int, ...] = ()
+    is_text: bool = False  # a formula only takes it apart or converts it, so it has no levels
 
     @classmethod
     def of(cls, column: pd.Series, with_baseline: bool) -> Variable:
         if not is_factor(column):
             return cls(column.name)
         factor = column.astype("category").cat
-        check_term_size(column.name, len(factor.categories))
         seen = np.bincount(factor.codes, minlength=len(factor.categories)) > 0
         baseline = int(np.argmax(seen)) if with_baseline else None
         return cls(column.name, factor.categories.tolist(), baseline, tuple(np.flatnonzero(~seen).tolist()))
@@ -103,8 +118,8 @@ class Variable:
         places = tuple(index.astype(np.int32) for index in self.indicators(column))
         return csc_array((np.ones(len(places[0])), places), shape)
 
-    def indicators(self, column: pd.Series) -> tuple[Ints, Ints]:
-        """The rows that have a one, and which of this factor's columns has it."""
+    def codes(self, column: pd.Series) -> Ints:
+        """Each row's place among the levels."""
         import pandas as pd
 
         found = column.astype("category").cat
@@ -115,6 +130,11 @@ class Variable:
             raise ValueError(
                 f"column {self.name!r}, row {unseen[0]} has the level {level!r}, which the fit never saw"
             )
+        return codes
+
+    def indicators(self, column: pd.Series) -> tuple[Ints, Ints]:
+        """The rows that have a one, and which of this factor's columns has it."""
+        codes = self.codes(column)
         if self.baseline is None:
             return np.arange(len(codes)), codes
         rows = np.flatnonzero(codes != self.baseline)
@@ -131,7 +151,10 @@ class FrameCoding(Coding):
         variables: list[Variable] = []
         for name, dtype in frame.dtypes.items():
             variables.append(Variable(name) if dtype.kind in "biuf" else Variable.of(frame[name], intercept))
-            intercept |= variables[-1].levels is not None  # all of one factor's levels add up to an intercept
+            if (levels := variables[-1].levels) is not None:
+                check_level_count(name, [len(levels) - len(variables[-1].unused)], len(frame))
+                check_term_size(name, len(levels))
+                intercept = True  # all of one factor's levels add up to an intercept
         return cls(variables)
 
     @cached_property
@@ -142,6 +165,14 @@ class FrameCoding(Coding):
         names = [variable.name for variable in self.variables]
         sizes = np.array([len(variable.column_names) for variable in self.variables], np.intp)
         return Terms(names, [str(name) for name in names], np.repeat(np.arange(len(names)), sizes))
+
+    def baselines(self) -> list[tuple[str, Ints]]:
+        terms = self.terms()
+        return [
+            (f"{variable.name}[{variable.levels[variable.baseline]}]", terms.columns([term]))
+            for term, variable in enumerate(self.variables)
+            if variable.levels is not None and variable.baseline is not None
+        ]
 
     def transform(self, X: Any) -> Storage:
         if as_frame(X) is None and all(variable.levels is None for variable in self.variables):
@@ -163,10 +194,39 @@ class FrameCoding(Coding):
             first += len(variable.column_names)
         return DenseStorage(matrix)
 
+    def transform_some(self, X: Any, columns: Ints) -> tuple[Storage, Ints]:
+        if as_frame(X) is None and all(variable.levels is None for variable in self.variables):
+            return self.transform(X), columns
+        terms = self.terms()
+        used = np.unique(terms.of_column[columns])
+        part = FrameCoding([self.variables[term] for term in used])
+        matrix = part.transform(required_columns(X, [variable.name for variable in part.variables]))
+        return matrix, np.searchsorted(terms.columns(used), columns)
+
     def _sparse(self, frame: pd.DataFrame) -> SparseStorage:
         from scipy.sparse import hstack
 
         return SparseStorage(hstack([v.sparse_columns(frame[v.name]) for v in self.variables], format="csc"))
+
+
+def check_level_count(name: Any, counts: list[int], rows: int) -> None:
+    """Refuses a term that all but identifies the rows. `counts` has the levels of each of its factors.
+
+    Such a term predicts nothing, and its cost grows with the cube of its levels. So the more levels it has,
+    the more rows each must have.
+    """
+    levels = math.prod(counts)
+    if rows >= levels * min(levels / _LEVELS_PER_ROW_NEEDED, _ENOUGH_ROWS_PER_LEVEL):
+        return
+    if len(counts) == 1:
+        raise ValueError(
+            f"{name!r} has {levels:,} different labels in {rows:,} rows, too many for a factor; leave out an "
+            "identifier, and turn a date or a time into a number"
+        )
+    raise ValueError(
+        f"{name!r} has {' x '.join(f'{count:,}' for count in counts)} = {levels:,} combinations of levels "
+        f"for {rows:,} rows, too many to estimate; leave it out, or merge levels"
+    )
 
 
 def check_term_size(name: Any, columns: int) -> None:

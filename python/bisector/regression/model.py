@@ -11,10 +11,10 @@ from bisector import _plotting
 from bisector._paths import Text, text_table
 from bisector._saving import Savable, saved
 from bisector._selection import Criterion
-from bisector._validation import Floats, Ints, as_floats, check_choice, check_finite
+from bisector._validation import Floats, Ints, as_floats, as_pandas, check_choice, check_finite
 from bisector.families import Family, NegativeBinomial
 from bisector.regression.coding import Coding
-from bisector.regression.dataset import Dataset, as_offset
+from bisector.regression.dataset import Dataset, as_offset, read_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,9 +95,15 @@ class GlmModel(Savable):
     def column_names(self) -> list[str]:
         return self.coding.column_names
 
+    @property
+    def inputs(self) -> list[Any]:
+        """The columns of X that a prediction reads: a frame's names, or an array's positions."""
+        return list(dict.fromkeys(name for names in self.coding.inputs(self.support) for name in names))
+
     def columns(self, X: Any) -> Floats:
         """New rows, coded as at the fit: the columns in `support`."""
-        matrix = self.coding.transform(X).columns(self.support)
+        coded, places = self.coding.transform_some(as_pandas(X), self.support)
+        matrix = coded.columns(places)
         check_finite("X", matrix, [self.column_names[column] for column in self.support])
         return matrix
 
@@ -118,18 +124,22 @@ class GlmModel(Savable):
             raise ValueError(
                 "the model was fitted with an offset: pass the new rows' own, or offset=0 for rates"
             )
-        coded = self.coding.transform(X)
-        eta = coded.times(self.support, self.coef[self.support]) + self.intercept
+        X, _, (offset,) = read_rows(X, offset=0 if offset is None else offset)
+        coded, places = self.coding.transform_some(X, self.support)
+        eta = coded.times(places, self.coef[self.support]) + self.intercept
         if not np.isfinite(eta).all():
-            for column in self.support[:, None]:
-                check_finite("X", coded.columns(column), [self.column_names[column[0]]])
-        shift = as_offset(
-            X[offset] if isinstance(offset, str) else 0 if offset is None else offset,
-            len(eta),
-            np.size(self.intercept),
-        )
-        check_finite("offset", shift)
+            for place, column in zip(places[:, None], self.support, strict=True):
+                check_finite("X", coded.columns(place), [self.column_names[column]])
+        shift = as_offset(offset, len(eta), np.size(self.intercept), self.classes)
+        self._check_offset(shift)
         return (eta.T + shift.T).T
+
+    def _check_offset(self, offset: Floats) -> None:
+        """The logarithm of no exposure is allowed where it makes the mean 0."""
+        unexposed = np.isneginf(offset)
+        if unexposed.any() and self.coef.ndim == 1 and self.family.mean(np.array([-1e3]))[0] == 0:
+            offset = np.where(unexposed, 0, offset)
+        check_finite("offset", offset)
 
     def predict(self, X: Any, offset: Any = None, kind: str = "mean") -> Any:
         """Predict for new rows.
@@ -137,9 +147,11 @@ class GlmModel(Savable):
         Parameters
         ----------
         X : array or frame
-            A frame's columns and levels may come in any order.
+            A frame needs only the columns that the model's terms use. Columns and levels may come in any
+            order.
         offset : array, number or column name, optional
-            Needed if the model was fitted with one.
+            Needed if the model was fitted with one. A Series is matched to X's rows by label. Under a log
+            link, -inf stands for no exposure, and gives a mean of 0.
         kind : {"mean", "link", "class"}
             The expected response, the linear predictor, or the most probable class. A binomial model's
             mean is the second class's probability, a multinomial's is every class's, and a Cox model's is
