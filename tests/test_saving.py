@@ -1,7 +1,9 @@
 """The files in saved/ are of format version 1. Every later release must read them, so never rewrite them."""
 
 import errno
+import functools
 import json
+import operator
 import os
 from pathlib import Path
 
@@ -125,3 +127,126 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         load("graph").save(file)
     assert json.loads(file.read_text(encoding="utf-8"))["model"]["type"] == "regression model"
     assert list(tmp_path.iterdir()) == [file]
+
+
+def edited(kind, folder, edit):
+    document = json.loads((SAVED / f"v1-{kind}.json").read_text(encoding="utf-8"))
+    edit(document["model"]["value"])
+    (folder / "model.json").write_text(json.dumps(document), encoding="utf-8")
+    return folder / "model.json"
+
+
+def arrays_in(value, path=()):
+    if isinstance(value, dict) and value.get("type") == "array":
+        yield path
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from arrays_in(item, (*path, key))
+
+
+KINDS = sorted(file.stem.removeprefix("v1-") for file in SAVED.glob("v1-*.json"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_array_of_the_wrong_size_is_refused(kind, tmp_path):
+    def lengthen(model):
+        array = functools.reduce(operator.getitem, path, model)
+        array["value"] += array["value"][: np.prod(array["shape"][1:], dtype=int)] or [0, 0]
+        array["shape"][0] += 1
+
+    paths = list(arrays_in(json.loads((SAVED / f"v1-{kind}.json").read_bytes())["model"]["value"]))
+    assert len(paths) > 3
+    for path in paths:  # noqa: B007
+        with pytest.raises(ValueError, match="damaged"):
+            bisector.load(edited(kind, tmp_path, lengthen))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_field_of_the_wrong_type_is_refused(kind, tmp_path):
+    for name in json.loads((SAVED / f"v1-{kind}.json").read_bytes())["model"]["value"]:
+        with pytest.raises(ValueError, match="damaged"):
+            bisector.load(edited(kind, tmp_path, operator.methodcaller("update", {name: "text"})))
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value"),
+    [
+        ("factors", "support value 0", -1),
+        ("factors", "support value 0", 0.5),
+        ("factors", "support value 2", 9),
+        ("factors", "coef value 0", None),
+        ("factors", "has_intercept", False),
+        ("factors", "terms", []),
+        ("factors", "criterion value step", 7),
+        ("factors", "coding value variables 1 value levels", ["H", "H", "M"]),
+        ("factors", "coding value variables 1 value baseline", 3),
+        ("factors", "family type", "multinomial family"),
+        ("formula", "terms 0", "wt"),
+        ("formula", "coding value sizes 3", 3),
+        ("formula", "coding value factors 1 0 0", "center(wt"),
+        ("formula", "coding value factors 2 0 1", "lookup"),
+        ("formula", "coding value levels value 0 1", [4, 6]),
+        ("formula", "coding value levels value 0 1", [4, 8, 6]),
+        ("formula", "coding value transform_state value", []),
+        ("multinomial", "classes", ["H", "L"]),
+        ("cox", "baseline", None),
+        ("lars", "classes", None),
+        ("graph", "_edges value 1", 6),
+        ("graph", "_scales value 0", 0),
+        ("graph", "labels 0", "Agriculture"),
+        ("table", "_table value levels 0", ["one"]),
+        ("table", "_terms 0 value 0", 4),
+        ("potential", "theta value 1", 2.0),
+    ],
+)
+def test_parts_that_disagree_are_refused(kind, place, value, tmp_path):
+    def edit(model):
+        *path, last = (int(key) if key.isdigit() else key for key in place.split())
+        functools.reduce(operator.getitem, path, model)[last] = value
+
+    with pytest.raises(ValueError, match="damaged"):
+        bisector.load(edited(kind, tmp_path, edit))
+
+
+def with_code(code, folder):
+    """The saved formula model, with this in place of log(hp)."""
+    text = (SAVED / "v1-formula.json").read_text(encoding="utf-8")
+    (folder / "model.json").write_text(text.replace('"log(hp)"', json.dumps(code)), encoding="utf-8")
+    return folder / "model.json"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "I(log(hp) + (np.savetxt(MARKER, [1]) or 0))",
+        "I(log(hp) + (hp.to_csv(MARKER) is None) - 1)",
+        "I(log(hp) + open(MARKER, 'w').write(''))",
+        "log([hp, hp.apply('to_csv', path_or_buf=MARKER)][0])",
+        "I(log(hp) + (hp.values.tofile(MARKER) is None) - 1)",
+        "log(hp.map(lambda v: np.savetxt(MARKER, [1]) or v))",
+        "log(hp.clip(lower=np.savetxt(MARKER, [1])))",
+        "log([hp, np.savetxt(MARKER, [1])][0])",
+        "log([hp, [np.savetxt][0](MARKER, [1])][0])",
+        'log([hp, f"{np.savetxt(MARKER, [1])}"][0])',
+    ],
+)
+def test_unknown_code_runs_only_with_trust(code, tmp_path, capsys):
+    marker = tmp_path / "marker"
+    file = with_code(code.replace("MARKER", repr(str(marker))), tmp_path)
+    command = ["predict", str(file), str(DATA / "mtcars.csv")]
+    with pytest.raises(ValueError, match="trust=True"):
+        bisector.load(file)
+    assert main(command) == 1 and "--trust" in capsys.readouterr().err
+    model = bisector.load(file, trust=True)
+    assert not marker.exists()
+    assert_allclose(model.predict(CARS), load("formula").predict(CARS))
+    marker.unlink()
+    assert main([*command, "--trust"]) == 0 and marker.exists()
+
+
+@pytest.mark.parametrize(
+    "code", ["I(hp.__class__)", "I(np)", "I(np.lib)", "hp.map(print)", "log(hp, out=hp)", "C(**hp)", "Q(hp)"]
+)
+def test_nothing_but_the_listed_names_is_allowed(code, tmp_path):
+    with pytest.raises(ValueError, match="trust=True"):
+        bisector.load(with_code(code, tmp_path))

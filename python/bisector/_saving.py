@@ -42,11 +42,12 @@ class Savable:
         write_atomically(file, json.dumps(document, allow_nan=False, ensure_ascii=False) + "\n")
 
 
-def load(file: str | os.PathLike[str]) -> Any:
+def load(file: str | os.PathLike[str], *, trust: bool = False) -> Any:
     """Read a model that `save` wrote.
 
-    A model with a formula evaluates that formula as Python code when it predicts, so load only files that you
-    trust.
+    A formula is Python code, which runs when the model predicts. One that goes beyond arithmetic, columns and
+    the known transforms is refused, unless `trust` is True. Pass that only for a file that you would run as a
+    program.
     """
     try:
         document = json.loads(Path(file).read_bytes())
@@ -58,13 +59,30 @@ def load(file: str | os.PathLike[str]) -> Any:
         raise ValueError(
             f"{file} has format version {document.get('version')!r}; this bisector reads {VERSION}"
         )
+    parts: list[Any] = []
     try:
-        model = _decode(document["model"])
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        model = _decode(document["model"], parts)
+    except ValueError as error:
+        raise ValueError(f"{file} is damaged: {error}") from None
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, SyntaxError, TypeError) as error:
         raise ValueError(f"{file} is damaged: {error!r}") from None
     if not isinstance(model, Savable):
         raise ValueError(f"{file} is damaged: it holds no model")
+    if trust is not True:
+        _refuse_unknown_code(file, parts)
     return model
+
+
+def _refuse_unknown_code(file: str | os.PathLike[str], parts: list[Any]) -> None:
+    from bisector.regression.allowed_code import unknown_code
+
+    for part in parts:
+        for expression in getattr(part, "expressions", {}).values():
+            if code := unknown_code(expression):
+                raise ValueError(
+                    f"{file} has a formula with {code!r} in {expression.text!r}, which is neither one of its "
+                    "columns nor a known transform; to run it, pass trust=True, or --trust to the command"
+                )
 
 
 def _encode(value: Any) -> Any:
@@ -99,22 +117,41 @@ _PANDAS: dict[str, Callable[[Any], list[Any]]] = {
     "Interval": lambda interval: [interval.left, interval.right, interval.closed],
     "Timestamp": lambda time: [time.isoformat()],
 }
+_BUILDERS: dict[str, Callable[[Any], Any]] = {"float": float, "tuple": tuple, "dict": dict}
 
 
-def _decode(value: Any) -> Any:
+def _decode(value: Any, parts: list[Any]) -> Any:
+    """Adds each dataclass that it builds to `parts`."""
     if isinstance(value, list):
-        return [_decode(item) for item in value]
+        return [_decode(item, parts) for item in value]
     if not isinstance(value, dict):
         return value
     tag, content = value["type"], value["value"]
     if tag in _CLASSES:
-        return _CLASSES[tag](**{name: _decode(item) for name, item in dict(content).items()})
+        parts.append(_built(tag, {name: _decode(item, parts) for name, item in dict(content).items()}))
+        return parts[-1]
+    if tag not in (*_PANDAS, *_BUILDERS, "array", "date"):
+        raise ValueError(f"there is no type {tag!r}")
+    content = _decode(content, parts)
     if tag == "array":
         kind = {"float": np.float64, "int": np.intp, "bool": np.bool_, "object": object}[value["of"]]
-        return np.fromiter(_decode(content), kind).reshape(value["shape"])
-    if tag in _PANDAS:
-        return getattr(importlib.import_module("pandas"), tag)(*_decode(content))
+        array: Any = np.fromiter(content, kind)
+        if kind is not object and not np.array_equal(array, content, equal_nan=True):
+            raise ValueError(f"an array of {value['of']} has an entry of another type")
+        return array.reshape(value["shape"])
+    if tag == "Timestamp":
+        (text,) = content
+        return importlib.import_module("pandas").Timestamp(text)
+    if tag == "Interval":
+        return importlib.import_module("pandas").Interval(*content)
     if tag == "date":
         return importlib.import_module("datetime").date.fromisoformat(content)
-    builders: dict[str, Callable[[Any], Any]] = {"float": float, "tuple": tuple, "dict": dict}
-    return builders[tag](_decode(content))
+    return _BUILDERS[tag](content)
+
+
+def _built(tag: str, fields: dict[str, Any]) -> Any:
+    from bisector._damage import check_part
+
+    part = _CLASSES[tag](**fields)
+    check_part(tag, part)
+    return part

@@ -18,7 +18,8 @@ from bisector.cli.output import as_csv, write_csv
 from bisector.cli.reader import add_data_arguments, read_data, refuse_cells, refuse_labels, refuse_missing
 from bisector.cli.result import Result, Section
 
-_FLAGS = {"false": 0, "true": 1}
+_FLAGS = {"false": False, "true": True}
+_ANY_TEXT: list[Any] = []
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,12 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--times", type=numbers, metavar="T1,T2", help="a Cox model's survival past these times"
     )
     add_offset_arguments(parser)
+    parser.add_argument(
+        "--trust", action="store_true", help="run the model's formula even if it has unknown Python code"
+    )
     parser.add_argument("--output", type=Path, metavar="FILE.csv", help="(default: standard output)")
     add_data_arguments(parser, columns_help="copy these columns, such as an identifier, to the output")
 
 
 def run(arguments: argparse.Namespace) -> Result:
-    model = bisector.load(arguments.model)
+    model = bisector.load(arguments.model, trust=arguments.trust)
     if isinstance(model, bisector.GlmModel):
         frame, predicted = _from_regression(model, arguments)
     elif arguments.kind != "mean" or arguments.times or arguments.offset or arguments.exposure:
@@ -66,9 +70,12 @@ def _from_regression(
     if model.has_offset and not (arguments.offset or arguments.exposure):
         raise ValueError("the model was fitted with an offset; give --offset or --exposure")
     if hasattr(model.coding, "variables"):
-        frame, X = _read({variable.name: variable.levels for variable in model.coding.variables}, arguments)
+        inputs = set(model.inputs)
+        used = [variable for variable in model.coding.variables if variable.name in inputs]
+        frame, X = _read({v.name: _ANY_TEXT if v.is_text else v.levels for v in used}, arguments)
     else:  # An array's columns are named x0, x1 and so on.
-        frame, X = _read(dict.fromkeys(model.column_names), arguments)
+        frame, X = _read(dict.fromkeys(model.column_names[column] for column in model.inputs), arguments)
+        X = X.reindex(columns=model.column_names, fill_value=0.0)
     offset = offset_column(frame, arguments)
     if arguments.times:
         survival = model.predict_survival(X, arguments.times, offset)
@@ -81,21 +88,25 @@ def _read(levels: dict[Any, list | None], arguments: argparse.Namespace) -> tupl
     names = [str(name) for name in levels]
     factors = [str(name) for name in levels if levels[name] is not None]
     needed = [*names, arguments.offset, arguments.exposure]
-    frame = read_data(arguments, needed, factors, copy_columns=True)
+    # A model that uses no column still needs the number of rows.
+    frame = read_data(arguments, needed, factors, copy_columns=any(needed) or bool(arguments.columns))
     found = {name: match_column(str(name), frame, "the model") for name in levels}
     refuse_missing(frame[list(found.values())], remedy="fill it in, or remove the row")
-    return frame, pd.DataFrame({name: _as_fitted(frame[found[name]], levels[name]) for name in levels})
+    columns = {name: _as_fitted(frame[found[name]], levels[name]) for name in levels}
+    return frame, pd.DataFrame(columns, frame.index)
 
 
 def _as_fitted(column: pd.Series, levels: list | None) -> pd.Series:
     """A model may have levels that are not text, such as 3 or True, and takes a flag as a number."""
+    if levels is _ANY_TEXT:
+        return column
     if levels is None and (
         column.dtype != "category" or not set(map(_spelling, column.unique())) <= {*_FLAGS}
     ):
         refuse_labels(column.to_frame(), "the model was fitted on numbers there")
         return column
     if levels is None:
-        return column.map(lambda label: _FLAGS[_spelling(label)]).astype(float)
+        return column.map(lambda label: _FLAGS[_spelling(label)]).astype(bool)
     alike = {_spelling(level): level for level in levels}
     exact = {str(level): level for level in levels}
     found = {label: exact.get(str(label), alike.get(_spelling(label))) for label in column.cat.categories}
