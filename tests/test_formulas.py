@@ -153,6 +153,7 @@ def test_what_depends_on_other_rows_is_refused(term):
         ("y**2 ~ x", "inside I()"),
         ("a:g ~ x", "holds labels"),
         ("y ~ . - stmap", "did you mean 'stamp'"),
+        ("y ~ x + y", "y is on the right side too"),
         ("y ~ 'x'", "backticks"),
         ("y ~ x z", "between `x` and `z`"),
         ("y ~ log(x", "in the formula"),
@@ -188,6 +189,11 @@ def test_the_left_side_is_the_response_and_no_candidate(left, by_hand):
     model, expected = full(frame, formula=f"{left} ~ ."), full(frame[["x", "z"]], by_hand(FRAME[::-1]))
     assert model.terms == ["x", "z"]
     assert_allclose(model.coef, expected.coef)
+
+
+def test_a_dot_leaves_out_a_taken_column_that_a_term_may_still_use():
+    parsed = ParsedFormula("y ~ . + log(a)", FRAME[["a", "x", "y"]], True, taken=["a"])
+    assert parsed.code(FRAME)[0].column_names == ["x", "log(a)"]
 
 
 def test_a_gap_in_a_scaled_response_drops_only_its_row():

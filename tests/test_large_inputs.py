@@ -136,8 +136,8 @@ def test_factors_are_held_sparse(monkeypatch, text):
     np.testing.assert_allclose(predictions, model.predict(frame))
 
 
-def test_an_identifier_is_refused():
-    frame = pd.DataFrame({"id": np.arange(300_000).astype(str), "y": 1.0})
+def test_a_factor_too_large_for_memory_is_refused():
+    frame = pd.DataFrame({"id": pd.Categorical(np.arange(1_500_000) // 5), "y": 1.0})
     with pytest.raises(MemoryError, match=r"'id', with 300,000 levels.*identifier"):
         bisector.glm_path(frame, "y")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -37,6 +37,7 @@ from bisector.regression.formula_columns import (
     lay_out,
     learn_levels,
     product_names,
+    scale_of,
 )
 from bisector.regression.formula_parser import Side, parse
 from bisector.regression.terms import Terms
@@ -68,14 +69,14 @@ def _label(term: Any) -> str:
 
 
 class ParsedFormula:
-    """A formula, read against the columns of a frame."""
+    """A formula, read against the columns of a frame. A dot leaves out those that are `taken`."""
 
-    def __init__(self, text: str, frame: pd.DataFrame, intercept: bool) -> None:
+    def __init__(self, text: str, frame: pd.DataFrame, intercept: bool, taken: Collection[str] = ()) -> None:
         if not isinstance(text, str):
             raise TypeError(f"formula must be text such as 'y ~ a * b', not {text!r}")
         self.text = text
         with _explained(text):
-            self.left, self.right = parse(text, list(frame.columns), intercept)
+            self.left, self.right = parse(text, list(frame.columns), intercept, taken)
         self._expressions = _expressions(self.right, frame.columns)
         used = {name for expression in self._expressions.values() for name in expression.columns}
         self.inputs = [name for name in frame.columns if name in used]
@@ -237,8 +238,7 @@ def _check_sizes(terms: Side, layout: list[list[Product]], values: dict[str, Any
             check_level_count(_label(term), [factor.n_seen for factor in factors], rows)
             check_term_size(_label(term), sum(product.width(values) for product in products))
         # formulaic applies the number more than once where it merges products.
-        scale = math.prod(float(text) for text, kind in term if kind == "literal")
-        if any(product.scale != scale for product in products):
+        if any(product.scale != scale_of(term) for product in products):
             raise ValueError(f"a number cannot scale {_label(term)}; multiply inside I() instead")
 
 

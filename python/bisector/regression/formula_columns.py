@@ -156,6 +156,10 @@ class Product:
         return math.prod(len(values[text].names(reduced)) for text, reduced in self.factors)
 
 
+def scale_of(term: list[tuple[str, str]]) -> float:
+    return math.prod(float(text) for text, kind in term if kind == "literal")
+
+
 def lay_out(terms: Side, spanning: Collection[str]) -> list[list[Product]]:
     """Each term's products, such that no term repeats what an earlier one spans.
 
@@ -165,6 +169,9 @@ def lay_out(terms: Side, spanning: Collection[str]) -> list[list[Product]]:
     from formulaic import ModelSpec
     from formulaic.parser.types import Factor, Term
 
+    if not spanning:
+        whole = [[(text, False) for text, kind in term if kind != "literal"] for term in terms]
+        return [[Product(own, scale_of(term))] if own else [] for own, term in zip(whole, terms, strict=True)]
     texts = list(dict.fromkeys(text for term in terms for text, kind in term if kind != "literal"))
     stand_ins = {text: f"v{number}" for number, text in enumerate(texts)}
     row = pd.DataFrame({stand_ins[text]: ["a" if text in spanning else 1.0] for text in texts}, index=[0])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 from bisector._validation import listed, position_of
@@ -24,7 +24,9 @@ _MASK = re.compile(r"__quoted(\d+)__")
 _MOST_PRODUCTS = 2_000_000
 
 
-def parse(text: str, columns: Sequence[Any], intercept: bool) -> tuple[Side | None, Side]:
+def parse(
+    text: str, columns: Sequence[Any], intercept: bool, taken: Collection[str]
+) -> tuple[Side | None, Side]:
     """The terms on the left, if there is a left side, and on the right. The intercept is the literal 1."""
     from formulaic.errors import FormulaicError
 
@@ -42,9 +44,12 @@ def parse(text: str, columns: Sequence[Any], intercept: bool) -> tuple[Side | No
         _check_operators(written)
         before, _, after = written.rpartition("~")
         left = [term for term in _expand(before, [], list(numbers), "none") if term != [("1", "literal")]]
-        responses = {name for term in left for f in term for name in Expression(*f, labels).columns}
-        others = [stand_in((name, "lookup")) for name, label in labels.items() if label not in responses]
-        return left or None, _expand(after if intercept else f"{after} - 1", others, list(numbers), "degree")
+        busy = {name for term in left for f in term for name in Expression(*f, labels).columns}.union(taken)
+        others = [stand_in((name, "lookup")) for name, label in labels.items() if label not in busy]
+        right = _expand(after if intercept else f"{after} - 1", others, list(numbers), "degree")
+        if both := [term for term in left if term in right]:
+            raise ValueError(f"the response {':'.join(text for text, _ in both[0])} is on the right side too")
+        return left or None, right
     except (FormulaicError, SyntaxError) as error:
         factors = list(numbers)
         cause = str(error).splitlines()[0]
