@@ -104,7 +104,10 @@ class Sample:
 
     def arguments(self, rows=slice(None)):
         given = {"X": self.X, "y": self.y, "sample_weight": self.weights, "offset": self.offset}
-        return {name: values[rows] for name, values in given.items()} | {"family": self.family}
+        return {name: values[rows] for name, values in given.items()} | {
+            "family": self.family,
+            "weight_kind": "frequency",
+        }
 
 
 def sample(name, n=150, p=5, seed=0):

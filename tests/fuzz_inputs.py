@@ -154,7 +154,10 @@ def check_glm_estimator(rng):
     given = problems.regression(rng)
     X, y, family = given["X"], given["y"], given["family"]
     rows = {name: given[name] for name in ("sample_weight", "offset")}
-    options = {name: given.get(name) for name in ("groups", "keep", "fit_intercept", "ridge", "screen")}
+    options = {
+        name: given.get(name)
+        for name in ("groups", "keep", "fit_intercept", "weight_kind", "ridge", "screen")
+    }
     criterion, refit = (
         pick(rng, "evidence", "evidence", "bic", "cv"),
         pick(rng, "ridge", "ridge", True, False),

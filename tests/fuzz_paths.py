@@ -75,6 +75,8 @@ def check_estimates(given, path):
         assert basis(design, weights)[1].min() > 1e-10, "an aliased column has a coefficient"
     if given["family"] not in problems.MOMENTS or (path.ridge and given["groups"] is not None):
         return
+    if "It holds only" in str(path.notes):  # That ridge is not the plain one; the refit is checked instead.
+        return
     for step in range(path.n_steps + 1):
         free = np.intersect1d(present, given.get("keep", [])).astype(int) if step else present
         estimate = path.intercept[step], path.coef[step], path.dispersion[step], path.family, path.ridge
@@ -129,6 +131,33 @@ def check_glm(rng):
     if refit is True and not model.ridge and family in problems.MOMENTS:
         estimate = model.intercept, model.coef, path.dispersion[model.step], model.family
         assert distance_to_mle(given, model.support, *estimate) < 0.01
+    if "at their maximum likelihood limit" in str(model.notes) and family in problems.MOMENTS:
+        check_limit(given, path, model)
+
+
+def check_limit(given, path, model):
+    """The rows that no direction separates, found by linear programming, are at their own MLE."""
+    rows = np.flatnonzero(weights_of(given) > 0)
+    design = np.column_stack(
+        [np.ones((len(rows), int(given["fit_intercept"]))), given["X"][rows][:, model.support]]
+    )
+    y = given["y"][rows]
+    rising = margins(given["family"], y, basis(design, np.ones(len(rows)))[0])
+    owners = np.append(rows[y > 0], rows[y == 0] if given["family"] in problems.BINARY else rows)
+    count, size = rising.shape
+    gains = linprog(
+        np.append(np.zeros(size), -np.ones(count)),
+        np.hstack([-rising, np.eye(count)]),
+        np.zeros(count),
+        bounds=[(-1e6, 1e6)] * size + [(0, 1)] * count,
+    ).x[size:]
+    rest = np.setdiff1d(rows, owners[gains > 0.5])
+    eta = model.predict(given["X"], given["offset"], kind="link")[rest]
+    mean, slope, deviation = problems.MOMENTS[given["family"]](eta, model.family)
+    roots = np.sqrt(weights_of(given)[rest])
+    scaled = (roots * slope / deviation)[:, None] * basis(design, np.ones(len(rows)))[0][np.isin(rows, rest)]
+    residuals = roots * (given["y"][rest] - mean) / deviation
+    assert np.linalg.norm(scaled @ np.linalg.lstsq(scaled, residuals, rcond=1e-7)[0]) < 0.02
 
 
 def check_graph(rng):

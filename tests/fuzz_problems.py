@@ -99,6 +99,7 @@ def regression(rng):
         "y": response(rng, family, eta),
         "family": family,
         "sample_weight": weights(rng, n),
+        "weight_kind": "frequency",
         "offset": offset,
         "groups": rng.integers(0, 4, p).tolist() if rng.random() < 0.2 else None,
         "fit_intercept": bool(rng.random() < 0.85),

@@ -377,18 +377,15 @@ def test_cox_separation_is_seen_through_the_rounding_of_large_weights():
 
 def test_a_kept_coefficient_is_solved_for_from_far_out_in_a_probit_tail():
     given = fuzz_problems.regression(np.random.default_rng(52429))
-    path = glm_path(**given)
+    path = glm_path(**given | {"ridge": glm_path(**given).ridge})
     assert_allclose([path.intercept[1], path.coef[1, 0]], [6.35618, 14.57319], atol=1e-3)
 
 
-def test_a_dispersion_under_a_tiny_ridge_with_no_row_to_spare():
+def test_a_start_with_no_row_to_spare_does_not_tell_the_dispersion():
     rng = np.random.default_rng(0)
     X, y, ridge = rng.standard_normal((3, 4)), rng.gamma(3, size=3), 3e-5
     path = glm_path(X, y, "gamma", fit_intercept=False, ridge=ridge, screen=False)
-    # The gamma's information is 1 in each row, so the freedom left is that of a ridge regression.
-    values = np.linalg.svd(X / np.sqrt(np.mean(X**2, axis=0)), compute_uv=False)
-    pearson = np.sum((y / np.exp(X @ path.coef[0]) - 1) ** 2)
-    assert path.dispersion[0] == pytest.approx(pearson / np.sum(ridge / (values**2 + ridge)), rel=1e-4)
+    assert path.dispersion[0] == pytest.approx(np.mean((y - 1) ** 2))
 
 
 def test_separation_is_named_though_a_custom_mean_overflows():

@@ -182,7 +182,7 @@ def separated_cases():
     yield "binomial", X, 1.0 * (X[:, 3] + X[:, 4] > 0), {}, {"x3", "x4"}
     frame = pd.DataFrame(X).assign(f=list("abc") * 50)
     yield "poisson", frame, counts * (frame.f != "b"), {}, {"f[b]"}
-    yield "poisson", frame, counts * (frame.f != "a"), {"keep": "f"}, {"f[b]", "f[c]"}
+    yield "poisson", frame, counts * (frame.f != "a"), {"keep": "f"}, {"f[a]"}
 
 
 @pytest.mark.parametrize(("family", "X", "y", "options", "culprits"), list(separated_cases()))
@@ -219,7 +219,7 @@ def test_integer_weights_are_repeated_rows(family):
     weights = np.random.default_rng(0).integers(0, 4, 150)
     rows = np.repeat(np.arange(150), weights)
     weighted, repeated = (
-        glm_path(X, y, family, sample_weight=weights, tol=1e-8),
+        glm_path(X, y, family, sample_weight=weights, weight_kind="frequency", tol=1e-8),
         glm_path(X[rows], y[rows], family, tol=1e-8),
     )
     assert_same_path(weighted, repeated)

@@ -73,7 +73,9 @@ def test_weights_and_offsets(family):
     X, y = problem(family)
     weights, offset = np.random.default_rng(1).uniform(0.2, 2, (2, len(y)))
     literal = {"weights": weights, "offset": offset}
-    check_against_definition(X, y, family, literal, sample_weight=weights, offset=offset)
+    check_against_definition(
+        X, y, family, literal, sample_weight=weights, weight_kind="frequency", offset=offset
+    )
 
 
 def test_a_known_variance():

@@ -96,7 +96,7 @@ def test_shrunken_estimates_are_scanned(family):
 def test_a_criterion_needs_more_observations_than_parameters():
     X, y = problem("gaussian")
     with pytest.raises(ValueError, match="n is 1 "):
-        glm_path(X, y, sample_weight=np.full(150, 1 / 150)).select()
+        glm_path(X, y, sample_weight=np.full(150, 1 / 150), weight_kind="frequency").select("bic")
 
 
 @each_family

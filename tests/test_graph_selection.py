@@ -162,7 +162,7 @@ def test_the_command_gives_the_estimator_s_graph(swiss, tmp_path, capsys):
         out, err = capsys.readouterr()
         return pd.DataFrame(json.loads(out)["selected_model"]["table"]) if status == 0 else err
 
-    expected = bisector.BisectorGraph(keep=[("Catholic", "Agriculture")]).fit(swiss).model_.to_frame()
+    expected = bisector.BisectorGraph("auto", keep=[("Catholic", "Agriculture")]).fit(swiss).model_.to_frame()
     files = ["--report", tmp_path / "r.html", "--save", tmp_path / "m.json", "--output", tmp_path / "e.csv"]
     printed = run(swiss, "--keep", "catholic", "agriculture", "--stability", 5, *files)
     pd.testing.assert_frame_equal(printed.drop(columns="frequency"), expected)

@@ -168,7 +168,7 @@ def test_weights_are_repeated_rows(p, options):
     X, y = problem(24, p)
     options = {"groups": np.arange(p) // 2} if "groups" in options else options
     counts = np.random.default_rng(0).integers(0, 4, 24)
-    weighted = lars_path(X, y, sample_weight=counts, **options)
+    weighted = lars_path(X, y, sample_weight=counts, weight_kind="frequency", **options)
     repeated = lars_path(X.repeat(counts, axis=0), y.repeat(counts), **options)
     for name in ["coef", "intercept", "correlation", "rss", "df"]:
         assert_allclose(getattr(weighted, name), getattr(repeated, name), atol=1e-7)

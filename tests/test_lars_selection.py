@@ -91,8 +91,13 @@ def test_wide_data_need_a_variance_or_folds():
     y = 3 * X[:, 0] - 3 * X[:, 1] + rng.normal(size=50)
     path = lars_path(X, y, method="lasso")
     with pytest.raises(ValueError, match="'cv', or give sigma2"):
-        path.select()
-    for terms in [path.select(sigma2=1).terms, path.select("cv").terms, GroupLars().fit(X, y).model_.terms]:
+        path.select("bic")
+    for terms in [
+        path.select().terms,
+        path.select(sigma2=1).terms,
+        path.select("cv").terms,
+        GroupLars().fit(X, y).model_.terms,
+    ]:
         assert terms[:2] == [0, 1]
         assert len(terms) < 25
 

@@ -22,7 +22,7 @@ def test_it_gives_the_functions_model(capsys, tmp_path):
     found = result(capsys, TITANIC, *options, "--save", tmp_path / "model.json")["selected_model"]
     zeros = {"Class": "Crew", "Age": "Child"}
     model = bisector.table_path(
-        pd.read_csv(TITANIC), max_order=3, keep="Class:Sex:Age", structural_zeros=zeros
+        pd.read_csv(TITANIC), count="count", max_order=3, keep="Class:Sex:Age", structural_zeros=zeros
     ).select()
     assert (found["generating_class"], found["degrees_of_freedom"]) == (model.generating_class, model.df)
     assert found["g2"] == pytest.approx(model.deviance)

@@ -40,6 +40,10 @@ def text_table(columns: dict[str, list[str]], most: int | None = None, keep_star
     )
 
 
+def tie_note(inside: str, outside: str) -> str:
+    return f"At this size the path has a tie between {inside}, which is in the model, and {outside}."
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class BisectorPath:
     """A nested sequence of models. Step 0 is the starting model, and each later step has one term fewer.
@@ -61,6 +65,18 @@ class BisectorPath:
     notes: list[str]
     tol: float
     _trace: Trace
+
+    def __post_init__(self) -> None:
+        note = f"Rounding limits the path's accuracy to about {self._trace.error:.1g} standard errors."
+        if self._trace.error > self.tol and note not in self.notes:
+            self.notes.append(note)
+
+    def _notes_at(self, step: int) -> list[str]:
+        """For the model of this step."""
+        if not self._trace.is_tied(step, self.tol):
+            return list(self.notes)
+        gone, stays = self._dropped_names()[step - 1 : step + 1]
+        return [*self.notes, tie_note(stays, gone)]
 
     @property
     def n_steps(self) -> int:

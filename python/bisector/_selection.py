@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-CLASSICAL = ("aic", "aicc", "bic", "ebic")
+CLASSICAL = ("auto", "aic", "aicc", "bic", "ebic")
 TITLES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "ebic": "EBIC", "cp": "Cp"} | {
+    "auto": "extended BIC",
     "cv": "cross-validated deviance",
     "evidence": "marginal likelihood",
     "size": "size",
@@ -88,27 +90,52 @@ def log_choose(total: int, chosen: Ints) -> Floats:
     return factorials[total] - factorials[chosen] - factorials[total - chosen]
 
 
+def extension(candidates: int, n: float) -> float:
+    """The weight that "auto" gives to the number of models: 0 up to sqrt(n) candidates, and 1 from n.
+
+    With n ** k candidates, EBIC is consistent for any weight over 1 - 1 / 2k (Chen and Chen, 2008).
+    """
+    return min(1.0, math.log(candidates**2 / n) / math.log(max(n, 2))) if candidates**2 > max(n, 1) else 0.0
+
+
+def resolved(name: str, candidates: int, n: float) -> str:
+    """Where "auto" is plain BIC, it goes by that name."""
+    return "bic" if name == "auto" and extension(candidates, n) == 0 else name
+
+
 def penalties(
-    name: str, parameters: Ints, n: float, sizes: Ints, candidates: int, gamma: float = 1.0
+    name: str,
+    parameters: Ints,
+    n: float,
+    sizes: Ints,
+    candidates: int,
+    gamma: float = 1.0,
+    per_row: float = 1,
 ) -> Floats:
     """What a classical criterion adds to -2 log-likelihood; infinite where n is too small for the model.
 
-    EBIC counts the ways to pick `sizes` of the `candidates` terms (Chen and Chen, 2008).
+    EBIC counts the ways to pick `sizes` of the `candidates` terms. So does "auto", which also corrects BIC as
+    AICc does AIC, since a model that uses up the rows fits anything. A row can pay for `per_row` parameters.
     """
     check_choice("criterion", name, CLASSICAL)
-    if not 0 <= gamma < np.inf:
+    if isinstance(gamma, bool) or not isinstance(gamma, Real) or not 0 <= gamma < np.inf:
         raise ValueError(f"gamma must be a number from 0 up, not {gamma!r}")
-    spare = n - parameters - (name == "aicc")
+    spare = n * per_row - parameters - (name == "aicc")
+    if name == "auto":  # The default always has an answer.
+        spare = np.where(parameters == parameters.min(), np.maximum(spare, 1), spare)
     if not (spare > 0).any():
         raise ValueError(
             f"{TITLES[name]} needs more observations than parameters, but n is {n:g} and the smallest model "
-            f"has {parameters.min()}; weights count as repeated rows, so n is their sum"
+            f"has {parameters.min()}"
         )
     result = parameters * (2.0 if name.startswith("aic") else math.log(n))
+    crowding = (parameters + 1) / np.where(spare > 0, spare, 1)
     if name == "aicc":
-        result += 2.0 * parameters * (parameters + 1) / np.maximum(spare, 1e-300 + (spare <= 0))
+        result += result * crowding
     if name == "ebic":
         result += 2 * gamma * log_choose(candidates, sizes)
+    if name == "auto":
+        result += extension(candidates, n) * (2 * log_choose(candidates, sizes) + result * crowding)
     return np.where(spare > 0, result, np.inf)
 
 
@@ -160,7 +187,8 @@ def minimise_nested(
         # The largest open model's misfit bounds all the others'. But while each is the best so far, it rules
         # out none, so the search leaps ahead.
         candidates = np.flatnonzero(still_open)
-        step = int(candidates[len(candidates) // 4 if improving else 0])
+        run = candidates[candidates - candidates[0] == np.arange(len(candidates))]  # up to the first gap
+        step = int(run[len(run) // 4 if improving else 0])
         misfits[step] = misfit(step)
         improving = misfits[step] + penalty[step] < least
 
@@ -173,13 +201,31 @@ def sizes_to_try(largest: int) -> Ints:
 
 
 def choose_by_folds(losses: Floats, weights: Floats, sizes: Ints, one_standard_error: bool) -> Criterion:
-    """From held-out mean losses, folds by steps, and the folds' total weights."""
+    """From held-out mean losses, folds by steps, and the folds' total weights.
+
+    A model that gives some held-out row no probability counts in that fold as the worst that gives all some.
+    """
+    finite = np.isfinite(losses)
+    if len(sizes) > 1 and not finite[:, sizes > sizes.min()].any():
+        raise ValueError(
+            "in every fold, each model but the smallest gives some held-out row no probability; "
+            "use another criterion, or a link that cannot leave the mean's range"
+        )
+    worst = np.where(finite, losses, -np.inf).max(axis=1, keepdims=True)
+    losses = np.where(finite, losses, np.where(np.isfinite(worst), worst, 0))
     shares = weights / weights.sum()
-    with np.errstate(invalid="ignore", over="ignore"):  # a model may give a held-out row no probability
-        means = np.nan_to_num(shares @ losses, nan=np.inf, posinf=np.inf)
+    with np.errstate(invalid="ignore", over="ignore"):  # the largest losses may be near overflow
+        means = shares @ losses
         errors = np.sqrt(shares @ (losses - means) ** 2 / max(1, len(losses) - 1))
     step = best_of("cv", sizes, means).step
     if one_standard_error:
         close = np.flatnonzero(means <= means[step] + np.nan_to_num(errors[step]))
         step = int(close[np.argmin(sizes[close])])
     return Criterion("cv", sizes, means, step, errors)
+
+
+def along_path(found: Criterion, sizes: Ints, steps: Ints) -> Criterion:
+    """A criterion that was judged at these steps only."""
+    values, errors = np.full((2, len(sizes)), np.nan)
+    values[steps], errors[steps] = found.values, found.standard_errors
+    return Criterion(found.name, sizes, values, int(steps[found.step]), errors)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,9 @@ from bisector._validation import Floats, Ints
 
 # An information matrix, its inverse, and their like at the next station.
 MATRICES_AT_PEAK = 5
+# Each stage costs a fit. So among this many candidates, terms that were released may wait for the next stage
+# while this share of the candidates leave, or any whose radii add up to less than even AIC would keep.
+_MANY_CANDIDATES, _WAITING_SHARE, _IDLE_RADIUS = 32, 1 / 16, 2**0.5
 
 
 @dataclass(frozen=True)
@@ -39,19 +42,9 @@ class Layout:
         return Layout(self.kept, self.coordinates[np.repeat(stays, self.sizes)], self.sizes[stays])
 
 
-def stage_layouts(
-    kept: Sequence[int] | Ints, stages: Sequence[Sequence[Sequence[int] | Ints]]
-) -> list[Layout]:
-    """Each stage keeps the terms of all later ones."""
-    layouts: list[Layout] = []
-    for terms in reversed(stages):
-        layouts.insert(0, Layout.of(layouts[0].free if layouts else kept, terms))
-    return layouts or [Layout.of(kept, [])]
-
-
 @dataclass(frozen=True)
 class Stage:
-    """One run of the engine. The fields after `start` are those of Path in csrc/engine/path.hpp."""
+    """One run of the engine. The fields from `order` to `error` are those of Path in csrc/engine/path.hpp."""
 
     layout: Layout
     start: Floats
@@ -63,6 +56,16 @@ class Stage:
     kept_steps: Ints
     kept_values: Floats
     error: float
+    terms: Ints | None = None  # the whole path's numbers for the candidates, unless they simply follow on
+    cut: int | None = None  # how many of the steps belong to the path, unless all do
+
+    @property
+    def steps(self) -> int:
+        return len(self.order) if self.cut is None else self.cut
+
+    @property
+    def leaving(self) -> Ints:
+        return self.order[: self.steps]
 
     def shares(self, steps: Ints) -> Floats:
         """How much of its starting value each term has, steps by terms."""
@@ -99,13 +102,13 @@ class Stage:
 
 @dataclass(frozen=True)
 class Trace:
-    """A whole path. Terms are numbered through the stages, and each stage starts where the last ended."""
+    """A whole path. Each stage starts from the fit of the terms that the last one left."""
 
     stages: list[Stage]
 
     @cached_property
     def first_steps(self) -> Ints:
-        return np.cumsum([0, *(len(stage.order) for stage in self.stages)])
+        return np.cumsum([0, *(stage.steps for stage in self.stages)])
 
     @property
     def steps(self) -> int:
@@ -114,12 +117,15 @@ class Trace:
     @property
     def order(self) -> Ints:
         return np.concatenate(
-            [s.order + first for s, first in zip(self.stages, self.first_steps, strict=False)]
+            [
+                stage.leaving + first if stage.terms is None else stage.terms[stage.leaving]
+                for stage, first in zip(self.stages, self.first_steps, strict=False)
+            ]
         )
 
     @property
     def radii(self) -> Floats:
-        return np.concatenate([stage.radii for stage in self.stages])
+        return np.concatenate([stage.radii[: stage.steps] for stage in self.stages])
 
     @property
     def error(self) -> float:
@@ -130,6 +136,11 @@ class Trace:
         index = min(int(np.searchsorted(self.first_steps, step, side="right")) - 1, len(self.stages) - 1)
         return self.stages[index], step - int(self.first_steps[index])
 
+    def is_tied(self, step: int, tol: float) -> bool:
+        """Whether the next term leaves at the same place as the one that left to reach this step."""
+        stage, local = self.locate(step)
+        return 0 < local < stage.steps and bool(stage.radii[local] <= tol)
+
     def free(self, step: int) -> Ints:
         """The coordinates still in the model."""
         stage, local = self.locate(step)
@@ -137,13 +148,13 @@ class Trace:
 
     @property
     def parameter_counts(self) -> Ints:
-        leaving = np.concatenate([stage.layout.sizes[stage.order] for stage in self.stages])
+        leaving = np.concatenate([stage.layout.sizes[stage.leaving] for stage in self.stages])
         return len(self.stages[0].layout.free) - np.cumsum([0, *leaving])
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Stage.thetas for all steps, a few at a time."""
         for stage, first in zip(self.stages, self.first_steps, strict=False):
-            end = len(stage.order) + (stage is self.stages[-1])
+            end = stage.steps + (stage is self.stages[-1])
             run = max(1, 2**17 // len(stage.start))
             for low in range(0, end, run):
                 steps = np.arange(low, min(end, low + run))
@@ -187,23 +198,93 @@ def require_maximum(fit: _core.Fit, free: Ints) -> _core.Fit:
     return fit
 
 
-def stage_runtimes(runtime: Runtime, layouts: Sequence[Layout]) -> Iterator[Runtime]:
-    """Makes the stages' progress reports count through the whole path."""
-    report, total, done = runtime.progress, sum(len(layout.sizes) for layout in layouts), 0
-    for layout in layouts:
+@dataclass(frozen=True)
+class Schedule:
+    """Which terms are candidates when. A term is kept for as long as a remaining term holds it.
 
-        def shifted(steps: int, _: int, before: int = done) -> None:
-            if report is not None:
-                report(before + steps, total)
+    `terms` has each one's coordinates, and `holds` has, for some of them, those that cannot leave before it.
+    """
 
-        yield runtime if report is None else replace(runtime, progress=shifted)
-        done += len(layout.sizes)
+    kept: Ints
+    terms: Sequence[Ints]
+    holds: dict[int, list[int] | slice] = field(default_factory=dict)
+
+    @cached_property
+    def first(self) -> Layout:
+        return self._layout(np.ones(len(self.terms), bool), self._holders() > 0)
+
+    def _holders(self) -> Ints:
+        counts = np.zeros(len(self.terms), np.intp)
+        for held in self.holds.values():
+            counts[held] += 1
+        return counts
+
+    def _layout(self, remaining: np.ndarray, held: np.ndarray) -> Layout:
+        kept = np.concatenate([self.kept, *(self.terms[term] for term in np.flatnonzero(held).tolist())])
+        return Layout.of(kept, [self.terms[term] for term in np.flatnonzero(remaining & ~held).tolist()])
+
+    def follow(self, run: Callable[[Layout, Stage | None, Runtime], Stage], runtime: Runtime) -> Trace:
+        """`run` fits a layout and traces it. It is also given the stage before."""
+        remaining, holders = np.ones(len(self.terms), bool), self._holders()
+        stages: list[Stage] = []
+        progress = _Progress(runtime, len(self.terms))
+        while not stages or remaining.any():
+            layout = self._layout(remaining, holders > 0) if stages else self.first
+            candidates = np.flatnonzero(remaining & (holders == 0))
+            stage = run(layout, stages[-1] if stages else None, progress.after(int((~remaining).sum())))
+            leaving = self._until_release(candidates[stage.order], stage.radii, holders)
+            remaining[leaving] = False
+            stages.append(replace(stage, terms=candidates, cut=len(leaving)))
+        return Trace(stages)
+
+    def _until_release(self, order: Ints, radii: Floats, holders: Ints) -> Ints:
+        """The terms that leave before a held one becomes a candidate. They are taken off `holders`."""
+        least, released = 0, False
+        if len(order) > _MANY_CANDIDATES:
+            least = max(int(_WAITING_SHARE * len(order)), int((np.cumsum(radii) < _IDLE_RADIUS).sum()))
+        for count, term in enumerate(order.tolist(), 1):
+            if term in self.holds:
+                holders[self.holds[term]] -= 1
+                released |= bool((holders[self.holds[term]] == 0).any())
+            if released and count >= least:
+                return order[:count]
+        return order
+
+
+def stage_layouts(kept: Ints, stages: Sequence[Sequence[Ints]]) -> Schedule:
+    """Each stage's terms hold those of all later ones."""
+    ends = np.repeat(np.cumsum([len(stage) for stage in stages], dtype=np.intp), list(map(len, stages)))
+    terms = [term for stage in stages for term in stage]
+    holds: dict[int, list[int] | slice] = {
+        term: slice(end, None) for term, end in enumerate(ends.tolist()) if end < len(terms)
+    }
+    return Schedule(kept, terms, holds)
+
+
+@dataclass
+class _Progress:
+    """Counts through the whole path, and never back, although a stage may run past its cut."""
+
+    runtime: Runtime
+    total: int
+    most: int = 0
+
+    def after(self, done: int) -> Runtime:
+        report = self.runtime.progress
+        if report is None:
+            return self.runtime
+
+        def shifted(steps: int, _: int) -> None:
+            self.most = max(self.most, done + steps)
+            report(self.most, self.total)
+
+        return replace(self.runtime, progress=shifted)
 
 
 def trace_model(
     model: _core.Model,
     start: Floats,
-    layouts: Sequence[Layout],
+    schedule: Schedule,
     tol: float,
     runtime: Runtime,
     *,
@@ -214,13 +295,14 @@ def trace_model(
 
     `guide` is a factorised information of that layout's free coordinates, if one is at hand.
     """
-    stages = []
-    for layout, stage_runtime in zip(layouts, stage_runtimes(runtime, layouts), strict=True):
+
+    def run(layout: Layout, last: Stage | None, stage_runtime: Runtime) -> Stage:
+        theta, known = (start, guide) if last is None else (last.theta(last.steps), None)
         fit = _core.fit_start(
-            model, start, layout.free, len(layout.kept), runtime, tol, kept_at_every_step, guide
+            model, theta, layout.free, len(layout.kept), runtime, tol, kept_at_every_step, known
         )
         require_maximum(fit, layout.free)
         path = _core.trace(model, fit, layout.sizes, stage_runtime, tol, kept_at_every_step)
-        stages.append(Stage(layout, fit.theta.copy(), **path))
-        start, guide = stages[-1].theta(len(layout.sizes)), None
-    return Trace(stages)
+        return Stage(layout, fit.theta.copy(), **path)
+
+    return schedule.follow(run, runtime)

@@ -13,8 +13,8 @@ from bisector import _core, _plotting
 from bisector._paths import BisectorPath, Text, text_table
 from bisector._runtime import Progress, Runtime, running
 from bisector._saving import Savable, saved
-from bisector._selection import CLASSICAL, Criterion, best_of, minimise_nested, penalties
-from bisector._trace import Layout, NoMaximumError, trace_model
+from bisector._selection import CLASSICAL, Criterion, best_of, minimise_nested, penalties, resolved
+from bisector._trace import NoMaximumError, Schedule, trace_model
 from bisector._validation import (
     Floats,
     Ints,
@@ -92,11 +92,11 @@ def potential_path(
     terms = singles if groups is None else singles.grouped(groups)
     kept = kept_terms(keep, singles, terms)
     candidates = np.setdiff1d(terms.present(), kept)
-    layout = Layout(terms.columns(kept), terms.columns(candidates), terms.sizes[candidates])
+    schedule = Schedule(terms.columns(kept), terms.split(terms.columns(candidates), candidates))
     with running(n_threads, progress) as runtime:
         try:
             trace = trace_model(
-                problem.model(), theta, [layout], check_tol(tol), runtime, kept_at_every_step=True
+                problem.model(), theta, schedule, check_tol(tol), runtime, kept_at_every_step=True
             )
         except NoMaximumError as error:
             cause = _cause(error.direction, problem.evaluate(theta)[2], labels, runtime)
@@ -190,6 +190,7 @@ class PotentialModel(Savable):
     log_likelihood : float
         Up to a constant.
     criterion : Criterion
+    notes : list of str
     """
 
     terms: list[Any]
@@ -200,6 +201,7 @@ class PotentialModel(Savable):
     deviance: float
     log_likelihood: float
     criterion: Criterion
+    notes: Sequence[str] = ()
 
     @property
     def n_parameters(self) -> int:
@@ -221,7 +223,9 @@ class PotentialModel(Savable):
         frame = self.to_frame()
         cells = {name: [f"{value:.4g}" for value in frame[name]] for name in frame}
         table = text_table({"": [str(name) for name in frame.index]} | cells)
-        return Text(f"{self._title()}\ndeviance {self.deviance:.6g}\n\n{table}\n\n{CAUTION}")
+        return Text(
+            "\n".join([self._title(), f"deviance {self.deviance:.6g}", "", table, "", CAUTION, *self.notes])
+        )
 
     def _title(self) -> str:
         return f"Model with {self.n_parameters} parameters, chosen by {self.criterion.title}"
@@ -256,8 +260,8 @@ class PotentialPath(BisectorPath):
             self._problem.model(), check_step(step, self.n_steps), self.tol, Runtime(1)
         )
 
-    def select(self, criterion: str = "bic", refit: bool = True, *, gamma: float = 1.0) -> PotentialModel:
-        """Choose a model by "bic", "aic", "aicc" or "ebic". `refit=False` keeps the shrunken estimates."""
+    def select(self, criterion: str = "auto", refit: bool = True, *, gamma: float = 1.0) -> PotentialModel:
+        """Choose by "auto", "bic", "aic", "aicc" or "ebic". `refit=False` keeps the shrunken estimates."""
         check_choice("criterion", criterion, CLASSICAL)
         check_choice("refit", refit, (True, False))
         if self.n_samples is None and criterion != "aic":
@@ -265,6 +269,7 @@ class PotentialPath(BisectorPath):
                 f"{criterion!r} needs the number of observations: pass n_samples to potential_path"
             )
         problem, sizes = self._problem, self.n_terms
+        criterion = resolved(criterion, self.n_steps, self.n_samples or np.inf)
         penalty = penalties(
             criterion, self.n_parameters, self.n_samples or np.inf, sizes, self.n_steps, gamma
         )
@@ -293,6 +298,7 @@ class PotentialPath(BisectorPath):
             max(0.0, misfit - problem.misfit(self.theta[0])),
             -misfit / 2,
             chosen,
+            self._notes_at(chosen.step),
         )
 
     def _title(self) -> str:

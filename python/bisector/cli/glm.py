@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import re
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from bisector.cli.reader import (
 )
 from bisector.cli.result import Result, Section
 from bisector.regression.model import CAUTION
+from bisector.regression.weights import KINDS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--link", help="another link of the family, such as probit or inverse")
     parser.add_argument("--power", type=float, help="of a tweedie family (default: 1.5)")
     parser.add_argument("--shape", type=float, help="of a negative_binomial family (default: estimated)")
-    parser.add_argument("--weights", metavar="NAME", help="a column of repeat counts, or of binomial trials")
+    add_weight_arguments(parser)
     add_offset_arguments(parser)
     parser.add_argument("--keep", action="append", metavar="A,B", help="terms that stay in every model")
     parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
@@ -50,12 +52,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--criterion",
         type=str.lower,
         choices=[*CLASSICAL, "evidence", "cv"],
-        default="bic",
-        help="(default: bic)",
+        default="auto",
+        help="(default: auto)",
     )
     choice.add_argument("--size", type=int, metavar="N", help="take the model with N candidate terms")
     add_save_argument(parser)
     add_data_arguments(parser)
+
+
+def add_weight_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", metavar="NAME", help="a column of weights, trials or exposures")
+    parser.add_argument(
+        "--weight-kind",
+        type=str.lower,
+        choices=KINDS,
+        default="auto",
+        help="what the weights mean; frequency repeats rows (default: auto, which goes by the family)",
+    )
 
 
 def add_offset_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,6 +90,7 @@ def run(arguments: argparse.Namespace) -> Result:
     path = bisector.glm_path(
         **_problem(frame, responses, names, arguments),
         family=family,
+        weight_kind=arguments.weight_kind,
         missing="drop" if arguments.drop_missing else "error",
         tol=arguments.tol,
         n_threads=arguments.threads,
@@ -137,7 +151,17 @@ def _problem(
     columns = {role: frame[name] for role, name in names.items()}
     X = frame.drop(columns=[*responses, *names.values()])
     if arguments.formula:
-        model = {"X": frame, "formula": arguments.formula, "keep": _formula_terms(arguments.keep)}
+        # So that a dot does not stand for a column that has another job.
+        unnamed = [
+            name
+            for name in names.values()
+            if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", arguments.formula)
+        ]
+        model = {
+            "X": frame.drop(columns=unnamed),
+            "formula": arguments.formula,
+            "keep": _formula_terms(arguments.keep),
+        }
     else:
         refuse_identifiers(X)
         y = frame[responses[0] if len(responses) == 1 else responses]
@@ -163,9 +187,10 @@ def offset_column(frame: pd.DataFrame, arguments: argparse.Namespace) -> pd.Seri
     exposure = frame[match_column(arguments.exposure, frame, "--exposure")]
     if exposure.dtype.kind not in "iuf":
         raise ValueError(f"--exposure: column {exposure.name!r} holds labels, not numbers")
-    if len(rows := np.flatnonzero(exposure <= 0)):
+    if len(rows := np.flatnonzero(exposure < 0)):
         value = exposure.iloc[rows[0]]
         raise ValueError(
-            f"--exposure must be positive, but {exposure.name!r} is {value} in data row {rows[0] + 1}"
+            f"--exposure must not be negative, but {exposure.name!r} is {value} in data row {rows[0] + 1}"
         )
-    return np.log(exposure)
+    with np.errstate(divide="ignore"):
+        return np.log(exposure)

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(option, nargs=2, action="append", default=[], metavar=("A", "B"), help=text)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
-        "--criterion", type=str.lower, choices=CRITERIA, default="evidence", help="default: evidence"
+        "--criterion", type=str.lower, choices=CRITERIA, default="auto", help="(default: auto)"
     )
     choice.add_argument("--size", type=int, metavar="K", help="take the graph with K candidate edges")
     parser.add_argument("--mle", action="store_true", help="do not shrink the chosen graph's estimate")

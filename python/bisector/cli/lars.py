@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import bisector
-from bisector.cli.glm import selected_section
+from bisector.cli.glm import add_weight_arguments, selected_section
 from bisector.cli.names import match_column, match_columns
 from bisector.cli.output import add_save_argument
 from bisector.cli.reader import (
@@ -36,12 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--norm", choices=["1", "2", "inf"], default="2", help="combines the responses (default: 2)"
     )
     parser.add_argument("--scale-responses", action="store_true", help="for responses in different units")
-    parser.add_argument("--weights", metavar="NAME", help="a column of repeat counts")
+    add_weight_arguments(parser)
     parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     parser.add_argument("--max-steps", type=int, metavar="N", help="stop the path after N steps")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
-        "--criterion", type=str.lower, choices=CRITERIA, help="(default: bic, or cv if the rows are too few)"
+        "--criterion", type=str.lower, choices=CRITERIA, default="auto", help="(default: auto)"
     )
     choice.add_argument("--size", type=int, metavar="N", help="take the first model with N terms")
     parser.add_argument("--sigma2", type=float, help="the error variance, if it is known")
@@ -66,6 +66,7 @@ def run(arguments: argparse.Namespace) -> Result:
         groups=_groups(X, arguments.group),
         norm=float(arguments.norm),
         sample_weight=frame[weights[0]] if weights else None,
+        weight_kind=arguments.weight_kind,
         scale_responses=arguments.scale_responses,
         max_steps=arguments.max_steps,
         missing="drop" if arguments.drop_missing else "error",
@@ -73,7 +74,7 @@ def run(arguments: argparse.Namespace) -> Result:
         progress=arguments.progress,
     )
     model = path.select(
-        arguments.criterion or ("cv" if path.sigma2 is None and arguments.sigma2 is None else "bic"),
+        arguments.criterion,
         not arguments.no_refit,
         size=arguments.size,
         sigma2=arguments.sigma2,

@@ -38,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--criterion",
         type=str.lower,
         choices=CRITERIA,
-        default="bic",
-        help="how the model is chosen (default: bic)",
+        default="auto",
+        help="how the model is chosen (default: auto)",
     )
     option("--prune", action="store_true", help="then also select among the lower interactions")
     add_save_argument(parser)
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> Result:
         [
             Section("Problem", problem, path.notes),
             Section("Path", table=path.to_frame(), figures={"The interactions along the path": path.plot}),
-            *_model_sections(model),
+            *_model_sections(model, path.notes),
         ],
     )
 
@@ -101,7 +101,7 @@ def _read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
     return frame[[name for name in frame if name in chosen]], count
 
 
-def _model_sections(model: TableModel) -> list[Section]:
+def _model_sections(model: TableModel, said: list[str]) -> list[Section]:
     chosen = model.criterion
     facts = {
         "Generating class": model.generating_class,
@@ -126,7 +126,13 @@ def _model_sections(model: TableModel) -> list[Section]:
         cells = cells.iloc[np.argsort(-cells["residual"].abs().to_numpy(), kind="stable")[:MOST_CELLS_SHOWN]]
     cells.insert(0, "cell", cells.index.tolist())  # A factor may have the name of another column.
     return [
-        Section("Selected model", facts, model.notes, model.parameters, figures),
+        Section(
+            "Selected model",
+            facts,
+            [note for note in model.notes if note not in said],
+            model.parameters,
+            figures,
+        ),
         Section("Cells", notes=notes, table=cells.reset_index(drop=True)),
     ]
 

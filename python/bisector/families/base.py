@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -70,6 +71,11 @@ class Family(ABC):
         return None
 
     @property
+    def weight_role(self) -> str | None:
+        """What a weight is in the family's own variance: "trials", "exposure" or "precision"."""
+        return None
+
+    @property
     def least_refit_ridge(self) -> float:
         """The floor for a selected model's ridge, where that is chosen from the data."""
         return 1e-6
@@ -80,17 +86,31 @@ class Family(ABC):
         return True
 
     @property
+    def is_row_sum(self) -> bool:
+        """Whether the deviance is a sum over rows. One that ignores a constant compares them instead."""
+        return self.has_intercept
+
+    @property
     def nuisance(self) -> float | None:
         """The dispersion or shape that `fitted` has estimated."""
         return None
 
     @property
     def needs_fitting(self) -> bool:
-        """Whether a dispersion or a shape is estimated from the full model, and then held fixed."""
+        """Whether a dispersion or a shape is estimated, and then held fixed along a path."""
         return False
+
+    @property
+    def rows_per_parameter(self) -> int:
+        """How many a fit needs for each of its parameters, if its residuals are to tell that estimate."""
+        return 2
 
     def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Self:
         """A copy that holds that estimate."""
+        return self
+
+    def in_weight_unit(self, unit: float) -> Self:
+        """As it would have been fitted with weights so many times as large."""
         return self
 
     @abstractmethod
@@ -104,6 +124,15 @@ class Family(ABC):
     def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
         """Pearson's."""
         raise NotImplementedError
+
+    def residuals(self, y: Floats, eta: Floats) -> Floats:
+        """The log-likelihood's derivatives with respect to eta, per unit of weight and at dispersion 1."""
+        return np.sign(y - self.mean(eta)) * np.sqrt(self.squared_residuals(y, eta) * self.information(eta))
+
+    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
+        """Each row's part in the gradient with respect to X's coefficients, column by column."""
+        residuals = weights[:, None] * self.residuals(y, eta).reshape(len(y), -1)
+        return (X[:, :, None] * residuals[:, None, :]).reshape(len(y), -1)
 
     def observations(self, y: Floats, weights: Floats) -> float:
         """How many residuals a dispersion is estimated from."""
@@ -152,9 +181,17 @@ class Family(ABC):
         """Of a survival model: the event times and the cumulative hazard at eta = 0, as two rows."""
         return None
 
-    def overdispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: int) -> float:
-        """By how much the marginal likelihood should discount the deviance."""
-        return 1.0
+    def may_overdisperse(self, y: Floats) -> bool:
+        """Whether these responses could vary more than `information` says. That needs `squared_residuals`."""
+        return False
+
+    def at_ends(self, y: Floats) -> list[NDArray[np.bool_]]:
+        """The rows at the lower and upper end of the mean's range, whose predictors may run off for free."""
+        if y.ndim > 1:
+            return [np.zeros(len(y), bool)] * 2
+        with np.errstate(all="ignore"):  # A user's mean may overflow to NaN on the way to its limit.
+            ends = self.mean(np.array([-1e3, -300, 1e3, 300])).reshape(2, 2)
+        return [y == (near if np.isnan(far) else far) for far, near in ends]
 
     def encode(self, y: Any, rows: int) -> tuple[Floats, list[Any] | None]:
         """The response as numbers, with NaN where it is missing; and its classes, if it was given by name."""
@@ -185,7 +222,7 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class Dispersed(Family):
-    """A family whose dispersion is given, or else is Pearson's estimate from the full model."""
+    """A family whose dispersion is given, or else is Pearson's estimate."""
 
     dispersion: float | None = field(default=None, kw_only=True)
     estimated: bool = field(default=False, kw_only=True)
@@ -208,8 +245,15 @@ class Dispersed(Family):
     def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Self:
         return replace(self, dispersion=self.pearson_dispersion(y, eta, weights, parameters), estimated=True)
 
+    def in_weight_unit(self, unit: float) -> Self:
+        if unit == 1 or self.nuisance is None:
+            return self
+        result = copy.copy(self)
+        vars(result).update(dispersion=unit * self.nuisance)
+        return result
+
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
         return np.nan
 
-    def overdispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: int) -> float:
-        return 1.0
+    def may_overdisperse(self, y: Floats) -> bool:
+        return self.known_dispersion is None

@@ -24,7 +24,6 @@ from bisector._validation import (
 from bisector.families.base import (
     Dispersed,
     Family,
-    Predictor,
     check_positive,
     log_rate,
     weighted_sum,
@@ -58,6 +57,7 @@ class Gaussian(Family):
 
     dispersion: float | None = None
     name = "gaussian"
+    weight_role = "precision"
 
     def __post_init__(self) -> None:
         check_positive("dispersion", self.dispersion)
@@ -74,6 +74,9 @@ class Gaussian(Family):
 
     def information(self, eta: Floats) -> Floats:
         return np.ones_like(eta)
+
+    def residuals(self, y: Floats, eta: Floats) -> Floats:
+        return y - eta
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         return weighted_sum(weights, (y - eta) ** 2)
@@ -96,6 +99,7 @@ class Binomial(Family):
 
     link: str = "logit"
     least_refit_ridge = 1.0
+    weight_role = "trials"
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, BINARY_LINKS)
@@ -155,6 +159,9 @@ class Binomial(Family):
         if not y.any() or (y == 1).all():
             raise ValueError("y has only one class, so there is nothing to model")
 
+    def may_overdisperse(self, y: Floats) -> bool:
+        return bool(((y > 0) & (y < 1)).any())
+
     def classify(self, eta: Floats) -> NDArray[np.intp]:
         return (self.mean(eta) > 0.5).astype(np.intp)
 
@@ -169,6 +176,7 @@ class Poisson(Family):
 
     name = "poisson"
     ratio_name = "rate ratio"
+    weight_role = "exposure"
 
     def mean(self, eta: Floats) -> Floats:
         return exp(eta)
@@ -193,8 +201,8 @@ class Poisson(Family):
     def kernel(self) -> _core.Family:
         return _core.poisson_family()
 
-    def overdispersion(self, y: Floats, eta: Predictor, weights: Floats, parameters: int) -> float:
-        return max(1.0, self.pearson_dispersion(y, eta, weights, parameters))
+    def may_overdisperse(self, y: Floats) -> bool:
+        return bool(((y > 0) & (y != 1)).any())
 
     def check(self, y: Floats) -> None:
         check_values("y", y, ~(y < 0), "holds counts, which must not be negative")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bisector import _core
 from bisector._saving import saved
-from bisector._validation import Floats, check_values
+from bisector._validation import Floats, Ints, check_values
 from bisector.families.base import Family
 from bisector.families.canonical import as_columns, has_columns
 from bisector.families.links import exp
@@ -51,6 +51,31 @@ class Cox(Family):
     def baseline(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
         sets = _risk_sets(y, weights)
         return np.array([sets.event_times, np.cumsum(exp(sets.log_hazards(eta)))])
+
+    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
+        """Lin and Wei's score residuals. Tied events leave the risk set one by one, as in Efron's method."""
+        dead, risks, X = y[:, 1] > 0, exp(eta - eta.max())[:, None], X - X.mean(axis=0)
+        times, ties = np.unique(y[dead, 0], return_counts=True)
+        latest = np.searchsorted(times, y[:, 0], side="right")  # 0 before the first event
+
+        def by_time(places: Ints, values: Floats) -> Floats:
+            totals = np.zeros((len(times) + 1, values.shape[1]))
+            np.add.at(totals, places, values)
+            return totals
+
+        moments = weights[:, None] * risks * np.column_stack([np.ones(len(y)), X])
+        at_risk = np.cumsum(by_time(latest, moments)[::-1], axis=0)[::-1]
+        time, tied = np.repeat(np.arange(1, len(times) + 1), ties), np.repeat(ties, ties)[:, None]
+        gone = (np.arange(len(time)) - np.searchsorted(time, time))[:, None] / tied
+        left = at_risk[time] - gone * by_time(latest[dead], moments[dead])[time]
+        means = left / np.maximum(left[:, :1], 1e-300)
+        hazards = (
+            by_time(latest[dead], weights[dead, None])[time] / tied * means / np.maximum(left[:, :1], 1e-300)
+        )
+        exposure = np.cumsum(by_time(time, hazards), axis=0)[latest]
+        exposure -= dead[:, None] * by_time(time, gone * hazards)[latest]
+        observed = dead[:, None] * (X - by_time(time, means / tied)[latest, 1:])
+        return weights[:, None] * (observed - risks * (X * exposure[:, :1] - exposure[:, 1:]))
 
     def predictors(self, y: Floats) -> int:
         return 1

@@ -70,6 +70,9 @@ class MultiGaussian(Gaussian):
     def information(self, eta: Floats) -> Floats:
         return Family.information(self, eta)
 
+    def residuals(self, y: Floats, eta: Floats) -> Floats:
+        return np.asarray(np.linalg.solve(self.covariance, (y - eta).T).T, float)
+
     def check(self, y: Floats) -> None:
         if self.predictors(y) != len(self.covariance):
             raise ValueError(
@@ -101,9 +104,13 @@ class Multinomial(Family):
 
     name = "multinomial"
     least_refit_ridge = 1.0
+    weight_role = "trials"
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(_log_softmax(eta))
+
+    def residuals(self, y: Floats, eta: Floats) -> Floats:
+        return y - self.mean(eta)
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         return 2 * (

@@ -31,13 +31,14 @@ class NegativeBinomial(Poisson):
     Parameters
     ----------
     shape : float, optional
-        R's theta, and statsmodels' 1 / alpha. By default it is the full model's maximum likelihood estimate,
-        which is then held fixed. A path's or a model's `family.shape` has it.
+        R's theta, and statsmodels' 1 / alpha. By default it is estimated by maximum likelihood, and held
+        fixed along the path. A selected model has its own, in `family.shape`.
     """
 
     shape: float | None = None
     estimated: bool = field(default=False, kw_only=True)
     name = "negative binomial"
+    rows_per_parameter = 5  # Unlike Pearson's dispersion, the shape makes no allowance for the parameters.
 
     def __post_init__(self) -> None:
         check_positive("shape", self.shape)

@@ -24,6 +24,7 @@ def _growth(rate: float, t: Floats) -> Floats:
 class _PowerVariance(Dispersed):
     power: float
     link: str
+    weight_role = "precision"
 
     @property
     def ratio_name(self) -> str | None:

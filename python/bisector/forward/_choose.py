@@ -15,10 +15,12 @@ from bisector._selection import (
     CLASSICAL,
     TITLES,
     Criterion,
+    along_path,
     best_of,
     check_size,
     choose_by_folds,
     penalties,
+    resolved,
     sizes_to_try,
 )
 from bisector._validation import Floats, Ints, check_choice
@@ -26,6 +28,7 @@ from bisector.families import Gaussian
 from bisector.forward._knots import Knots, Options, trace
 from bisector.forward._model import LarsModel
 from bisector.forward._problem import Problem
+from bisector.regression.sandwich import sandwich
 from bisector.regression.selection import dataset_folds
 
 CRITERIA = ("cp", *CLASSICAL, "cv")
@@ -59,24 +62,42 @@ class Request:
 def choose(problem: Problem, knots: Knots, options: Options, request: Request) -> Criterion:
     if request.size is not None:
         step = _first_with(knots, check_size(knots.sizes, request.size))
-        return Criterion("size", knots.sizes, knots.squares, int(step))
+        return Criterion("size", knots.sizes, knots.squares * problem.data.weight_unit, int(step))
     if request.criterion == "cv":
         return _cross_validate(problem, knots, options, request)
-    name, variance, count = request.criterion, request.sigma2 or knots.error_variance, len(problem.scales)
-    if variance is None:
+    given = request.sigma2 and request.sigma2 / problem.data.weight_unit
+    variance, n = given or knots.error_variance, problem.data.n * len(problem.scales)
+    candidates = len(knots.terms.present())
+    name = resolved(request.criterion, candidates, problem.data.n)
+    if variance is None and request.criterion != "auto":
         raise ValueError(
             f"{TITLES[name]} needs the error variance, but no least-squares fit of all the columns leaves "
-            f"degrees of freedom to estimate it (n, the rows' total weight, is {problem.data.n:g}); "
-            "use the criterion 'cv', or give sigma2"
+            f"degrees of freedom to estimate it (n is {problem.data.n:g}); "
+            "use the criterion 'auto' or 'cv', or give sigma2"
         )
-    n = problem.data.n * count
-    if name == "cp":
+    if name == "cp" and variance is not None:
         return best_of(name, knots.sizes, knots.squares / variance - n + 2 * knots.freedom)
-    variances = knots.squares / n if request.sigma2 is None else variance
-    misfit = n * np.log(2 * np.pi * variances) + knots.squares / variances
-    parameters: Any = knots.freedom + (request.sigma2 is None)
-    penalty = penalties(name, parameters, n, knots.sizes, len(knots.terms.present()), request.gamma)
-    return best_of(name, knots.sizes, misfit + penalty)
+
+    def misfit(squares: Any) -> Any:
+        variances = given or squares / n
+        return n * np.log(2 * np.pi * variances) + squares / variances
+
+    if name != "auto" or not request.refit:
+        parameters: Any = knots.freedom + (given is None)
+        penalty = penalties(name, parameters, n, knots.sizes, candidates, request.gamma)
+        return best_of(name, knots.sizes, misfit(knots.squares) + penalty)
+    # Under so high a penalty, the shrinkage of the path's own estimates would hide real terms.
+    columns = np.array([len(knots.support(step)) for step in range(knots.steps + 1)])
+    parameters = (columns + problem.data.intercept) * len(problem.scales) + (given is None)
+    penalty, values = penalties(name, parameters, n, knots.sizes, candidates), np.full(len(columns), np.nan)
+    tried = sizes_to_try(knots.steps)
+    tried = tried[np.isfinite(penalty[tried])]
+    if knots.error_variance is not None:
+        tried = tried[misfit(knots.squares[-1]) + penalty[tried] <= np.min(misfit(knots.squares) + penalty)]
+    for step, fit in zip(tried, _refits(problem, knots, tried), strict=True):
+        values[step] = misfit(problem.pooled(problem.squares(*problem.coefficients(*fit)))) + penalty[step]
+    values = np.fmin(values, misfit(knots.squares) + penalty)
+    return best_of(name, knots.sizes, values)
 
 
 def _first_with(knots: Knots, sizes: Any) -> Any:
@@ -109,7 +130,7 @@ def _cross_validate(problem: Problem, knots: Knots, options: Options, request: R
             levels = knots.levels[tried] * np.sqrt(inner.data.n / data.n)
             fits = map(path.at, np.interp(-levels, -path.levels, np.arange(path.steps + 1)))
         squares = [problem.pooled(held_out.squares(*inner.coefficients(*fit))) for fit in fits]
-        return np.array(squares) / held_out.data.n
+        return np.array(squares) / held_out.data.weights.sum()
 
     folds = dataset_folds(data, request.cv, request.cv_groups, request.random_state)
     losses = map_resamples(score, folds, "fold", request.n_jobs, problem.runtime.threads, request.progress)
@@ -117,9 +138,9 @@ def _cross_validate(problem: Problem, knots: Knots, options: Options, request: R
     # Losses are compared in units of the responses' variance, so that no scale makes them seem tied.
     scale = problem.unit**2
     found = choose_by_folds(np.array(losses) / scale, weights, tried, request.one_standard_error)
-    curves = np.full((2, knots.steps + 1), np.nan)
-    curves[:, tried] = scale * np.array([found.values, found.standard_errors])
-    return Criterion("cv", knots.sizes, curves[0], int(tried[found.step]), curves[1])
+    assert found.standard_errors is not None
+    found = replace(found, values=scale * found.values, standard_errors=scale * found.standard_errors)
+    return along_path(found, knots.sizes, tried)
 
 
 def finish(problem: Problem, knots: Knots, criterion: Criterion, refit: bool, notes: list[str]) -> LarsModel:
@@ -136,6 +157,16 @@ def finish(problem: Problem, knots: Knots, criterion: Criterion, refit: bool, no
     spare = data.n - parameters
     dispersions = squares / (spare if spare > 0 else np.nan)
     family, y = Gaussian(), data.y if count > 1 else data.y[:, 0]
+    bread, unit = _unit_covariance(problem, support, factor.inverse(problem.runtime)), data.weight_unit
+    covariance = dispersions.mean() * bread
+    if data.weight_kind == "sampling":
+        singles = zip(data.y.T, np.atleast_1d(intercept), coef.reshape(len(coef), -1).T, strict=True)
+        covariance = np.mean(
+            [sandwich(replace(data, y=own), support, first, rest, bread) for own, first, rest in singles],
+            axis=0,
+        )
+    repeated = sum(family.log_likelihood(data.y[:, 0], data.weights, part) for part in squares)
+    squares, null_squares, dispersions = unit * squares, unit * null_squares, unit * dispersions
     return LarsModel(
         family=family,
         coding=data.coding,
@@ -143,15 +174,15 @@ def finish(problem: Problem, knots: Knots, criterion: Criterion, refit: bool, no
         coef=coef,
         intercept=intercept[()],
         support=support,
-        covariance=dispersions.mean() * _unit_covariance(problem, support, factor.inverse(problem.runtime)),
+        covariance=covariance,
         has_intercept=data.intercept,
         has_offset=False,
         deviance=float(squares.sum()),
         null_deviance=float(null_squares.sum()),
-        log_likelihood=sum(family.log_likelihood(data.y[:, 0], data.weights, part) for part in squares),
+        log_likelihood=data.normal_log_likelihood(repeated, count),
         dispersion=dispersions if count > 1 else float(dispersions[0]),
         residual_freedom=spare,
-        n_samples=data.n,
+        n_samples=data.n_samples,
         n_parameters=parameters * count,
         ridge=0.0,
         criterion=criterion,

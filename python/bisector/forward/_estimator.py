@@ -27,6 +27,8 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         As in `LarsPath.select`.
     method, groups, norm, formula, fit_intercept, scale_responses, max_steps, n_threads
         As in `lars_path`.
+    weight_kind : str
+        As in `BisectorRegressor`.
 
     Attributes
     ----------
@@ -50,6 +52,7 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         cv: Any = 5,
         formula: str | None = None,
         fit_intercept: bool = True,
+        weight_kind: str = "auto",
         scale_responses: bool = False,
         max_steps: int | None = None,
         n_threads: int | None = None,
@@ -59,10 +62,10 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         self.method, self.groups, self.norm, self.formula = method, groups, norm, formula
         self.criterion, self.refit, self.cv, self.random_state = criterion, refit, cv, random_state
         self.fit_intercept, self.scale_responses, self.max_steps = fit_intercept, scale_responses, max_steps
-        self.n_threads, self.n_jobs = n_threads, n_jobs
+        self.weight_kind, self.n_threads, self.n_jobs = weight_kind, n_threads, n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """y has one response or several. Weights count as repeated rows.
+        """y has one response or several. Weights that are whole numbers repeat rows.
 
         `groups` has a label per row, for `cv`: rows with the same label stay in one fold.
         """
@@ -70,6 +73,7 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         X, _, (y, sample_weight, groups) = match_rows(X, y=y, sample_weight=sample_weight, groups=groups)
         options = self.get_params(deep=False)
         choice = {name: options.pop(name) for name in ("criterion", "refit", "cv", "n_jobs", "random_state")}
+        options["weight_kind"] = self._weight_kind(X, sample_weight)
         self.path_ = lars_path(self._checked(X, reset=True), y, sample_weight=sample_weight, **options)
         if not isinstance(self.criterion, str):
             choice["size"] = choice.pop("criterion")

@@ -38,6 +38,7 @@ def lars_path(
     groups: Sequence[Any] | None = None,
     norm: float | str = 2,
     sample_weight: Any = None,
+    weight_kind: str = "auto",
     fit_intercept: bool = True,
     formula: str | None = None,
     scale_responses: bool = False,
@@ -64,7 +65,8 @@ def lars_path(
         How a term's correlations with several responses are combined. 1 favours terms that explain all the
         responses, and inf those that explain any one.
     sample_weight : array or column name, optional
-        Weights count as repeated rows.
+    weight_kind : {"auto", "frequency", "precision", "sampling"}
+        As in `glm_path`. "auto" is precision.
     fit_intercept : bool
     formula : str, optional
         As in `glm_path`, but an interaction may enter before its main effects.
@@ -84,8 +86,8 @@ def lars_path(
     """
     options = _options(method, norm, scale_responses, max_steps)
     given = {"formula": formula, "groups": groups, "sample_weight": sample_weight, "missing": missing}
-    data = read_data(X, Y, fit_intercept=fit_intercept, **given)
-    notes = [f"Rows left out for missing values: {data.n_missing:,}."] * (data.n_missing > 0)
+    data = read_data(X, Y, fit_intercept=fit_intercept, weight_kind=weight_kind, **given)
+    notes = data.notes
     if options.method != "lar":
         data = _ungrouped(data, options.method, groups is not None, notes)
     with running(n_threads, progress, "column") as runtime:
@@ -99,12 +101,14 @@ def lars_path(
         responses=data.classes,
         aliased=[names[column] for column in np.flatnonzero(knots.terms.of_column < 0)],
         notes=notes + knots.notes,
-        n_samples=data.n,
+        n_samples=data.n_samples,
         n_missing=data.n_missing,
         _knots=knots,
         _units=problem.units,
         _scales=problem.scales,
         _source=_Source(data, data.fingerprint(), options, n_threads),
+        _weight_unit=data.weight_unit,
+        _total_weight=float(data.weights.sum()),
     )
 
 
@@ -182,6 +186,8 @@ class LarsPath:
     _units: Units
     _scales: Floats
     _source: _Source | None
+    _weight_unit: float = 1.0
+    _total_weight: float | None = None
 
     def _labels(self, terms: Ints) -> list[Any]:
         return [self._knots.terms.labels[term] for term in terms]
@@ -204,15 +210,15 @@ class LarsPath:
 
     @property
     def correlation(self) -> Floats:
-        return self._knots.levels
+        return self._knots.levels * self._weight_unit**0.5
 
     @property
     def rss(self) -> Floats:
-        return self._knots.squares
+        return self._knots.squares * self._weight_unit
 
     @property
     def dispersion(self) -> Floats:
-        return self.rss / (self.n_samples * self._units.width)
+        return self.rss / ((self._total_weight or self.n_samples) * self._units.width)
 
     @property
     def df(self) -> Floats:
@@ -224,7 +230,7 @@ class LarsPath:
 
     @property
     def sigma2(self) -> float | None:
-        return self._knots.error_variance
+        return self._knots.error_variance and self._knots.error_variance * self._weight_unit
 
     @cached_property
     def coef(self) -> Floats:
@@ -254,7 +260,7 @@ class LarsPath:
 
     def select(
         self,
-        criterion: str = "bic",
+        criterion: str = "auto",
         refit: bool = True,
         *,
         size: int | None = None,
@@ -271,14 +277,15 @@ class LarsPath:
 
         Parameters
         ----------
-        criterion : {"bic", "cp", "aic", "aicc", "ebic", "cv"}
-            All but "cv" score the path's own estimates, by `rss` and `df`, whatever `refit` is.
+        criterion : {"auto", "bic", "cp", "aic", "aicc", "ebic", "cv"}
+            "auto" is BIC, extended where the candidates are many. Once extended it scores the estimates that
+            `refit` asks for, as "cv" does. The others score the path's own, by `rss` and `df`.
         refit : bool
             True refits the chosen terms by least squares. False keeps the path's shrunken estimates.
         size : int, optional
             Take the first model with at least this many terms, whatever the criterion.
         sigma2 : float, optional
-            The error variance, if it is known. Only "cv" works without it when `self.sigma2` is None.
+            The error variance, if it is known. Where `self.sigma2` is None, all but "auto" and "cv" need it.
         gamma, cv, cv_groups, one_standard_error, random_state, n_jobs, progress
             As in `GlmPath.select`.
         """
@@ -291,7 +298,11 @@ class LarsPath:
         request = _choose.Request(name, refit, size, sigma2, gamma, *folding)
         problem = Problem(source.data, source.options.scale_responses, Runtime.quiet(source.n_threads))
         chosen = _choose.choose(problem, self._knots, source.options, request)
-        return _choose.finish(problem, self._knots, chosen, refit, self.notes)
+        notes, tied = list(self.notes), self._knots.entered[chosen.step]
+        if size is not None and self.n_terms[chosen.step] > size:
+            names = listed([self._knots.terms.names[term] for term in tied])
+            notes.append(f"At this size the path has a tie between {names}, so the model has them all.")
+        return _choose.finish(problem, self._knots, chosen, refit, notes)
 
     def _title(self) -> str:
         if self.method != "lar":

@@ -11,12 +11,22 @@ import numpy as np
 
 from bisector._resampling import make_folds, map_resamples
 from bisector._runtime import Progress, Runtime
-from bisector._selection import Criterion, best_of, choose_by_folds, given_size, log_choose, minimise_nested
+from bisector._selection import (
+    Criterion,
+    along_path,
+    best_of,
+    choose_by_folds,
+    given_size,
+    log_choose,
+    minimise_nested,
+    penalties,
+    resolved,
+)
 from bisector._validation import Floats, Ints
 from bisector.graph._sample import Sample, covariance_about_zero
 from bisector.graph._walk import Estimates, Walk, graph_model, walk_graph
 
-CRITERIA = ("aic", "bic", "ebic", "evidence", "cv")
+CRITERIA = ("auto", "aic", "bic", "ebic", "evidence", "cv")
 # Where only the order of the edges is used, the path need be no more accurate than this.
 ORDER_TOL = 0.3
 MOST_CV_SIZES = 64
@@ -25,6 +35,7 @@ MOST_CV_SIZES = 64
 def by_penalty(name: str, estimates: Estimates, gamma: float, offset: float) -> Criterion:
     """`offset` turns the estimates' misfit into -2 log-likelihood."""
     walk = estimates.walk
+    name = resolved(name, walk.settings.n_eligible(walk.nodes), walk.n)
     penalty = offset + _penalty(name, walk, gamma)
     if estimates.refit:
         return minimise_nested(name, estimates.misfit, penalty, walk.sizes)
@@ -41,6 +52,9 @@ def _penalty(name: str, walk: Walk, gamma: float) -> Floats:
     """A row has d numbers, so unlike a regression's, a graph's parameters may outnumber the rows."""
     if isinstance(gamma, bool) or not isinstance(gamma, Real) or not 0 <= gamma < np.inf:
         raise ValueError(f"gamma must be a number from 0 up, not {gamma!r}")
+    if name == "auto":
+        eligible = walk.settings.n_eligible(walk.nodes)
+        return penalties(name, walk.trace.parameter_counts, walk.n, walk.sizes, eligible, per_row=walk.nodes)
     penalty = walk.trace.parameter_counts * (2.0 if name == "aic" else math.log(walk.n))
     if name == "ebic":
         penalty += 4 * gamma * math.log(walk.nodes) * walk.sizes
@@ -87,9 +101,7 @@ def by_folds(
     losses = map_resamples(held_out, folds, "fold", n_jobs, estimates.runtime.threads, progress)
     weights = np.array([len(test) for _, test in folds], float)
     chosen = choose_by_folds(np.array(losses), weights, sizes, one_standard_error)
-    values, errors = np.full((2, steps + 1), np.nan)
-    values[steps - sizes], errors[steps - sizes] = chosen.values, chosen.standard_errors
-    return Criterion("cv", walk.sizes, values, int(steps - sizes[chosen.step]), errors)
+    return along_path(chosen, walk.sizes, steps - sizes)
 
 
 def log_volume(scales: Floats) -> float:

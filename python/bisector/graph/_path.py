@@ -101,8 +101,6 @@ def _notes(sample: Sample, walk: Walk) -> list[str]:
             f"Of {walk.settings.n_eligible(walk.nodes):,} possible edges, a screen kept the "
             f"{walk.trace.steps:,} with the largest partial correlations."
         )
-    if walk.trace.error > walk.settings.tol:
-        notes.append(f"Rounding limits the path's accuracy to about {walk.trace.error:.1g} standard errors.")
     return notes
 
 
@@ -139,7 +137,7 @@ class GraphPath(BisectorPath):
 
     def select(
         self,
-        criterion: str = "bic",
+        criterion: str = "auto",
         refit: bool = True,
         *,
         size: int | None = None,
@@ -156,7 +154,8 @@ class GraphPath(BisectorPath):
 
         Parameters
         ----------
-        criterion : "aic", "bic", "ebic", "evidence" or "cv"
+        criterion : "auto", "aic", "bic", "ebic", "evidence" or "cv"
+            "auto" is BIC, extended where the possible edges are many beside the rows.
             For k candidate edges, "ebic" is BIC plus 4 gamma k log d (Foygel and Drton), and "evidence" is
             BIC plus the logarithm of the number of graphs with k edges.
         refit : bool
@@ -195,7 +194,7 @@ class GraphPath(BisectorPath):
             )
         else:
             chosen = _choose.by_penalty(criterion, estimates, gamma, offset)
-        return final_model(sample, estimates, chosen, ridge, self.notes)
+        return final_model(sample, estimates, chosen, ridge, self._notes_at(chosen.step))
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each edge's entry in the standardised precision, with the sign of its partial correlation."""

@@ -14,7 +14,7 @@ from bisector.regression.terms import Terms
 def distinct_rows(data: Dataset, matrix: Standardised) -> int:
     """So that repeating a row counts the same as weighting it. Rows are told apart by a random projection."""
     generator = np.random.default_rng(0)
-    columns = np.arange(1, 1 + min(len(matrix.centres), 2000))
+    columns = np.arange(1, 1 + len(matrix.centres))
     signatures = matrix.times(columns, generator.standard_normal((len(columns), 1)))[:, 0]
     responses = np.column_stack([data.y, data.offset_or_zeros()])
     return len(np.unique(np.column_stack([signatures.astype(np.float32), responses]), axis=0))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -21,12 +22,14 @@ from bisector._validation import (
     check_choice,
     check_finite,
     check_rows,
+    check_values,
     position_of,
 )
 from bisector.families import Family
 from bisector.regression.coding import ArrayCoding, Coding, FrameCoding, check_complete
 from bisector.regression.formula import ParsedFormula
 from bisector.regression.terms import Terms
+from bisector.regression.weights import KINDS, MEANINGS, kind_of, unit_of
 from bisector.storage import Storage, as_storage, is_dask
 
 if TYPE_CHECKING:
@@ -54,10 +57,53 @@ class Dataset:
     n_missing: int = 0
     made_up: bool = False  # the rows only stand in for sums of squares and products
     row_labels: pd.Index | None = None  # of the input's rows
+    weight_kind: str | None = None  # one of weights.MEANINGS, if weights were given
+    weight_unit: float = 1.0  # a deviance or a dispersion times this is in the unit of the user's weights
+    n_unexposed: int = 0
 
     @property
     def n(self) -> float:
-        return float(self.weights.sum())
+        """The number of observations, for the criteria."""
+        return float(len(self.y) if self.weight_kind == "precision" else self.weights.sum())
+
+    @property
+    def n_samples(self) -> float:
+        """As it is reported."""
+        return float(len(self.y)) if self.weight_kind == "sampling" else self.n
+
+    @cached_property
+    def weights_repeat_rows(self) -> bool:
+        counted = self.family.observations(self.y, self.weights) == self.weights.sum()
+        return self.weight_kind in (None, "frequency") and bool(counted)
+
+    @property
+    def repeats(self) -> Floats:
+        """For how many independent residuals each row stands."""
+        return self.weights if self.weights_repeat_rows else np.ones(len(self.y))
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.n_missing:
+            notes.append(f"Rows left out for missing values: {self.n_missing:,}.")
+        if self.n_unexposed:
+            notes.append(f"Rows left out for having no weight or exposure: {self.n_unexposed:,}.")
+        if self.weight_kind is not None and not self.made_up:
+            notes.append(MEANINGS[self.weight_kind])
+        return notes
+
+    def normal_log_likelihood(self, repeated: float, responses: int = 1) -> float:
+        """From the family's, which repeats each row's normalising constant by its weight."""
+        if self.weight_kind != "precision":
+            return repeated
+        surplus = (self.weights.sum() - self.n) * np.log(2 * np.pi * (self.family.known_dispersion or 1))
+        return repeated + responses * float(np.log(self.weights).sum() + surplus) / 2
+
+    def with_weights(self, kind: str | None) -> Dataset:
+        """On the scale that weights of this kind are fitted on."""
+        unit = 1.0 if kind is None else unit_of(kind, self.family, self.weights)
+        reported = self.weight_unit * unit if kind == "precision" else 1.0
+        return replace(self, weights=self.weights / unit, weight_kind=kind, weight_unit=reported)
 
     def offset_or_zeros(self) -> Floats:
         return np.zeros(len(self.y)) if self.offset is None else self.offset
@@ -70,12 +116,14 @@ class Dataset:
         self.require_rows()
         offset = None if self.offset is None else self.offset[rows]
         y, weights, source = self.y[rows], self.weights[rows], self.source_rows[rows]
-        return replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
+        part = replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
+        return part.with_weights(self.weight_kind)
 
     def mean_deviance(self) -> Callable[[Floats, Floats], float]:
         """As a function of the intercept and the coefficients, so that workers are sent the response once."""
         total = self.X.summed(_deviance, self.y, self.weights, self.offset_or_zeros())
-        return lambda intercept, coef: float(total(self.family, intercept, coef)) / self.n
+        weight = float(self.weights.sum())
+        return lambda intercept, coef: float(total(self.family, intercept, coef)) / weight
 
     def fingerprint(self) -> Floats:
         return self.X.fingerprint()
@@ -111,11 +159,13 @@ def make_dataset(
     groups: Any = None,
     keep: Any = None,
     sample_weight: Any = None,
+    weight_kind: str = "auto",
     offset: Any = None,
     fit_intercept: bool = True,
     missing: str = "error",
 ) -> Dataset:
     check_choice("missing", missing, ("error", "drop"))
+    check_choice("weight_kind", weight_kind, KINDS)
     named = [value for value in (y, sample_weight, offset) if isinstance(value, str)]
     X, row_labels, (y, sample_weight, offset) = read_rows(X, y=y, sample_weight=sample_weight, offset=offset)
     frame, parsed = as_frame(X), None
@@ -141,14 +191,19 @@ def make_dataset(
     weights = as_weights(
         "sample_weight", sample_weight if given[2] is None else np.where(complete, given[2], 0), total
     )
+    unexposed = complete & _unexposed(family, response, weights, shift)
     for name, values in [("y", response), ("offset", shift)]:
         if values is not None:
-            check_finite(name, np.where(complete, values.T, 0).T)
+            excused = ~complete | (unexposed & ~(np.inf == values.T))
+            check_finite(name, np.where(excused, 0, values.T).T)
     family.check(response)
-    rows = np.flatnonzero(complete & (weights > 0))
+    rows = np.flatnonzero(complete & ~unexposed)
+    if len(rows) == 0:
+        raise ValueError("no row has any exposure")
     coding, matrix = _code(table, rows, parsed, bool(fit_intercept), missing)
     terms = coding.terms()
     grouped = terms if groups is None else terms.grouped(in_name_order("groups", groups, terms.labels))
+    kind = None if sample_weight is None else kind_of(weight_kind, family, response[rows], weights[rows])
     return Dataset(
         matrix,
         response[rows],
@@ -164,7 +219,18 @@ def make_dataset(
         total,
         int(total - complete.sum()),
         row_labels=row_labels,
-    )
+        n_unexposed=int(unexposed.sum()),
+    ).with_weights(kind)
+
+
+def _unexposed(family: Family, y: Floats, weights: Floats, offset: Floats | None) -> NDArray[np.bool_]:
+    """The rows with a weight of 0, or with the logarithm of 0 as their offset and no event."""
+    if offset is None or offset.ndim > 1 or not np.isneginf(offset).any():
+        return weights == 0
+    none, eventless = np.isneginf(offset), family.at_ends(y)[0]
+    rule = "must be finite, unless the row has no event (it is log(0), which means no exposure)"
+    check_values("offset", offset, ~none | eventless | (weights == 0), rule)
+    return (weights == 0) | none
 
 
 def read_rows(X: Any, **arguments: Any) -> tuple[Any, pd.Index | None, list[Any]]:

@@ -20,7 +20,7 @@ from bisector.families.canonical import has_columns
 from bisector.regression.path import glm_path
 from bisector.regression.path_estimator import PathEstimator
 
-_PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or int
+_PARAMETERS = """criterion : {"evidence", "cv", "auto", "bic", "aic", "aicc", "ebic"} or int
         How the model is chosen; an integer is its number of terms. The default, the marginal likelihood, is
         followed by a short search that adds, drops and swaps terms. See `GlmPath.select`.
     refit : bool or "ridge"
@@ -31,6 +31,8 @@ _PARAMETERS = """criterion : {"evidence", "cv", "bic", "aic", "aicc", "ebic"} or
         The right side alone, such as ``"a * b + bs(x, df=4)"``.
     groups, keep, fit_intercept, ridge, screen, tol, n_threads
         As in `glm_path`.
+    weight_kind : {"auto", "frequency", "precision", "sampling"}
+        As in `glm_path`, except that "auto" reads whole numbers as repeated rows in every family.
     n_jobs : int, optional
         Folds to run at once.
     random_state : int
@@ -66,6 +68,7 @@ class _BisectorGlm(PathEstimator):
         groups: Any = None,
         keep: Any = None,
         fit_intercept: bool = True,
+        weight_kind: str = "auto",
         ridge: float | str = "evidence",
         screen: int | str | bool = "auto",
         tol: float = 1e-3,
@@ -75,7 +78,7 @@ class _BisectorGlm(PathEstimator):
     ) -> None:
         self.criterion, self.refit, self.cv = criterion, refit, cv
         self.formula, self.groups, self.keep, self.fit_intercept = formula, groups, keep, fit_intercept
-        self.ridge, self.screen, self.tol = ridge, screen, tol
+        self.weight_kind, self.ridge, self.screen, self.tol = weight_kind, ridge, screen, tol
         self.n_threads, self.n_jobs, self.random_state = n_threads, n_jobs, random_state
 
     def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any, groups: Any) -> None:
@@ -88,6 +91,7 @@ class _BisectorGlm(PathEstimator):
             groups=self.groups,
             keep=self.keep,
             sample_weight=sample_weight,
+            weight_kind=self._weight_kind(X, sample_weight),
             offset=offset,
             fit_intercept=self.fit_intercept,
             ridge=self.ridge,
@@ -129,6 +133,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         groups: Any = None,
         keep: Any = None,
         fit_intercept: bool = True,
+        weight_kind: str = "auto",
         ridge: float | str = "evidence",
         screen: int | str | bool = "auto",
         tol: float = 1e-3,
@@ -145,6 +150,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
             groups=groups,
             keep=keep,
             fit_intercept=fit_intercept,
+            weight_kind=weight_kind,
             ridge=ridge,
             screen=screen,
             tol=tol,
@@ -154,7 +160,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
-        """Weights count as repeated rows. The offset is added to the linear predictor.
+        """Weights that are whole numbers repeat rows. The offset is added to the linear predictor.
 
         An offset that names a column of X is read from that column in `predict` and `score` too. `groups` has
         a label per row, for `cv`: rows with the same label stay in one fold.

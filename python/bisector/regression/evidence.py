@@ -6,18 +6,24 @@ import numpy as np
 
 from bisector import _core
 from bisector._validation import Floats, Ints
+from bisector.regression.dispersion import score_dispersion
 from bisector.regression.likelihood import Estimate, Likelihood
 from bisector.regression.quadratic import Quadratic, misfit_of
 from bisector.regression.ridge import Penalty
 
 
 def working_dispersion(likelihood: Likelihood, theta: Floats, free: Ints, ridge: float) -> float | None:
-    """None where the marginal likelihood integrates it out."""
-    data = likelihood.data
-    if data.family.known_dispersion is None:
-        return None
-    freedom = min(len(free) / (1 + ridge / likelihood.null_information()), data.n / 2)
-    return data.family.overdispersion(data.y, likelihood.predictor(theta), data.weights, int(freedom))
+    """Of a fit with this ridge. None where the marginal likelihood integrates it out."""
+    return scaled_dispersion(likelihood, theta, len(free) / (1 + ridge / likelihood.null_information()))
+
+
+def scaled_dispersion(likelihood: Likelihood, theta: Floats, parameters: float) -> float | None:
+    """In the likelihood's units, and never under a known one."""
+    family = likelihood.data.family
+    if not family.may_overdisperse(likelihood.data.y):
+        return family.known_dispersion and 1.0
+    found = score_dispersion(likelihood, theta, parameters) / likelihood.units.y_scale**2
+    return max(found, 1e-12 if family.known_dispersion is None else 1.0)
 
 
 def laplace_score(likelihood: Likelihood, estimate: Estimate, dispersion: float | None) -> float:

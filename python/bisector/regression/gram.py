@@ -87,6 +87,7 @@ def gram_path(
         groups=groups,
         keep=keep,
         sample_weight=np.diff(np.linspace(0, n_samples, len(rows) + 1)),  # equal, with an exact sum
+        weight_kind="frequency",
         fit_intercept=means is not None,
     )
     return path_of(replace(data, made_up=True), options, n_threads, progress)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from bisector import _core
 from bisector._runtime import Runtime
-from bisector._trace import Layout, Trace, trace_model
+from bisector._trace import NoMaximumError, Schedule, Trace, trace_model
 from bisector._validation import Floats, Ints
 from bisector.families import Cox, Family
 from bisector.regression.dataset import Dataset
@@ -33,7 +33,7 @@ class IterativeLikelihood(Likelihood):
     """Any family that the core fits by Newton's method.
 
     The engine expects radii in standard errors, so theta is in units of the root of a dispersion: here the
-    null model's, and along a path the full model's. Tracing a path leaves that estimate in `data.family`.
+    null model's, and along a path the one that the family holds.
     """
 
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
@@ -55,6 +55,12 @@ class IterativeLikelihood(Likelihood):
             self.matrix.centres, self.matrix.spreads, origin, math.sqrt(dispersion or 1), mixing
         )
         self._adopt(family)
+
+    def with_family(self, family: Family) -> IterativeLikelihood:
+        other = copy.copy(self)
+        vars(other).pop("null_theta", None)  # which depends on a shape
+        other._adopt(family)
+        return other
 
     def _adopt(self, family: Family) -> None:
         data = self.data = replace(self.data, family=family)
@@ -82,13 +88,13 @@ class IterativeLikelihood(Likelihood):
         return self.data.family.known_dispersion or self.data.family.nuisance or 1.0
 
     def misfit(self, deviance: float) -> float:
-        """Without a likelihood, it is the deviance over the full model's dispersion, as in QAIC."""
-        family, y, weights = self.data.family, self.data.y, self.data.weights
+        """Without a likelihood, it is the deviance over the held dispersion, as in QAIC."""
+        family = self.data.family
         if family.known_dispersion is None:
-            value = -2 * family.log_likelihood(y, weights, deviance)
+            value = -2 * self.log_likelihood(deviance)
             return deviance / self._held_dispersion if math.isnan(value) else value
         if self._saturated_misfit is None:
-            self._saturated_misfit = float(np.nan_to_num(-2 * family.log_likelihood(y, weights, 0.0)))
+            self._saturated_misfit = float(np.nan_to_num(-2 * self.log_likelihood(0.0)))
         return self._saturated_misfit + deviance / family.known_dispersion
 
     def dispersion(self, estimate: Estimate) -> float:
@@ -97,7 +103,9 @@ class IterativeLikelihood(Likelihood):
             return data.family.known_dispersion
         if data.family.observations(data.y, data.weights) <= count:
             return np.nan
-        return data.family.pearson_dispersion(data.y, self.predictor(estimate.theta), data.weights, count)
+        return data.family.pearson_dispersion(
+            data.y, self.predictor(estimate.best_theta), data.weights, count
+        )
 
     def null_information(self) -> float:
         if self.data.family.has_intercept:
@@ -152,7 +160,7 @@ class IterativeLikelihood(Likelihood):
 
     def trace(
         self,
-        layouts: Sequence[Layout],
+        schedule: Schedule,
         penalty: Penalty | None,
         tol: float,
         runtime: Runtime,
@@ -160,35 +168,38 @@ class IterativeLikelihood(Likelihood):
         start: Floats | None = None,
     ) -> tuple[Trace, Floats, Floats]:
         theta = self.null_theta if start is None else start
-        if self.data.family.needs_fitting:
-            theta = self._fit_nuisance(theta, layouts[0].free, penalty, tol, None if penalty else guide)
         factor = self._path_factor()
-        trace = trace_model(
-            self._penalised(penalty, factor),
-            theta / factor,
-            layouts,
-            tol,
-            runtime,
-            kept_at_every_step=True,
-            guide=guide,
-        )
+        model = self._penalised(penalty, factor)
+        try:
+            trace = trace_model(
+                model, theta / factor, schedule, tol, runtime, kept_at_every_step=True, guide=guide
+            )
+        except NoMaximumError as error:
+            raise NoMaximumError(error.direction, error.reached * factor) from None
         return trace, np.full(trace.steps + 1, factor), np.full(trace.steps + 1, self._held_dispersion)
 
     def _path_factor(self) -> float:
         return math.sqrt(self._held_dispersion) / self.units.y_scale
 
-    def _fit_nuisance(
-        self, theta: Floats, free: Ints, penalty: Penalty | None, tol: float, guide: _core.Cholesky | None
-    ) -> Floats:
+    def with_fitted_nuisance(
+        self,
+        theta: Floats,
+        free: Ints,
+        penalty: Penalty | None,
+        tol: float,
+        guide: _core.Cholesky | None = None,
+    ) -> tuple[Likelihood, Floats]:
         """Fits the coefficients and the dispersion or shape in turn. They are orthogonal, so few turns do."""
+        if not self.data.family.needs_fitting:
+            return self, theta
         accuracy, is_shape = max(min(0.1 * tol, 1e-4), 1e-8), self.data.family.known_dispersion is not None
+        current = self
         for _ in range(_MOST_ALTERNATIONS):
-            data, factor, parameters = self.data, self._path_factor(), float(len(free))
-            model = self._penalised(penalty, factor)
+            data, factor, parameters = current.data, current._path_factor(), float(len(free))
+            model = current._penalised(penalty, factor)
             fit = _core.minimise(model, theta / factor, free, self.runtime, accuracy, False, guide=guide)
             if penalty is not None and fit.exists:  # the effective number, by the information at the fit
-                # With no row to spare, the freedom left is a small difference that needs it exactly.
-                fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, len(free) >= len(data.y))
+                fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, False)
                 parameters -= np.einsum("ij,ij->", fit.factor.inverse(self.runtime), penalty.dense(free))
             family = data.family.fitted(data.y, self.predictor(fit.theta * factor), data.weights, parameters)
             ratio = (family.nuisance or 1.0) / (data.family.nuisance or 1.0)
@@ -197,11 +208,10 @@ class IterativeLikelihood(Likelihood):
             if collapsed:
                 fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, True, 1e-2)
             if not fit.exists:
-                return theta
-            theta = fit.theta * factor
-            self._adopt(family)
+                return current, theta
+            theta, current = fit.theta * factor, current.with_family(family)
             if abs(ratio - 1) <= accuracy if is_shape else not collapsed:
-                return theta
+                return current, theta
         raise _core.ConvergenceError(f"the {family.name} family's shape or dispersion did not converge")
 
     def between_steps(

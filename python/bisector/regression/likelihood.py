@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,9 @@ import numpy as np
 
 from bisector import _core
 from bisector._runtime import Runtime
-from bisector._trace import Layout, Trace
+from bisector._trace import Schedule, Trace
 from bisector._validation import Floats, Ints
-from bisector.families.base import Predictor, RowSum
+from bisector.families.base import Family, Predictor, RowSum
 from bisector.regression.dataset import Dataset
 from bisector.regression.ridge import Penalty
 from bisector.regression.standardised import Standardised
@@ -120,7 +120,11 @@ class Units:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A fit of the `free` coordinates. If the maximum does not exist, theta is far along the way to it."""
+    """A fit of the `free` coordinates.
+
+    If the maximum does not exist, theta is far along the way to it, and `escape` points on. Once such an
+    estimate has been made finite, `limit` has that theta.
+    """
 
     theta: Floats
     free: Ints
@@ -128,6 +132,12 @@ class Estimate:
     factor: _core.Cholesky  # of the information, penalty included
     penalty: Penalty | None = None
     escape: Floats | None = None
+    limit: Floats | None = None
+
+    @property
+    def best_theta(self) -> Floats:
+        """Whose residuals tell a dispersion or a shape."""
+        return self.theta if self.limit is None else self.limit
 
 
 def _predictor(design: Any, runtime: Runtime, offset: Floats, units: Units, theta: Floats) -> Floats:
@@ -195,6 +205,9 @@ class Likelihood(ABC):
     def deviance(self, theta: Floats) -> float:
         return float(self._summed(self.data.family.deviance, self.units, theta))
 
+    def log_likelihood(self, deviance: float) -> float:
+        return self.data.family.log_likelihood(self.data.y, self.data.weights, deviance)
+
     @abstractmethod
     def misfit(self, deviance: float) -> float:
         """-2 log-likelihood, or what the criteria take for it."""
@@ -202,6 +215,21 @@ class Likelihood(ABC):
     @abstractmethod
     def dispersion(self, estimate: Estimate) -> float:
         """For standard errors."""
+
+    def with_fitted_nuisance(
+        self,
+        theta: Floats,
+        free: Ints,
+        penalty: Penalty | None,
+        tol: float,
+        guide: _core.Cholesky | None = None,
+    ) -> tuple[Likelihood, Floats]:
+        """A copy whose family holds this model's dispersion or shape, and a theta near its fit."""
+        return self, theta
+
+    def with_family(self, family: Family) -> Likelihood:
+        """A copy for the same family with another dispersion or shape."""
+        raise NotImplementedError
 
     def per_response(self, dispersions: Floats) -> Floats:
         """Dispersions as they are reported."""
@@ -238,7 +266,7 @@ class Likelihood(ABC):
     @abstractmethod
     def trace(
         self,
-        layouts: Sequence[Layout],
+        schedule: Schedule,
         penalty: Penalty | None,
         tol: float,
         runtime: Runtime,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from bisector import _core
 from bisector._runtime import Runtime
-from bisector._trace import Layout, Stage, Trace, stage_runtimes
+from bisector._trace import Layout, Schedule, Stage, Trace
 from bisector._validation import Floats, Ints
 from bisector.families import MultiGaussian
 from bisector.regression.dataset import Dataset
@@ -148,8 +147,11 @@ class NormalLikelihood(Likelihood):
     def _in_user_units(self, squares: float) -> float:
         return max(squares * self.units.y_scale**2, self.data.n * self._least_variance)
 
+    def log_likelihood(self, deviance: float) -> float:
+        return self.data.normal_log_likelihood(super().log_likelihood(deviance), self.units.width)
+
     def misfit(self, deviance: float) -> float:
-        return -2 * self.data.family.log_likelihood(self.data.y, self.data.weights, deviance)
+        return -2 * self.log_likelihood(deviance)
 
     def dispersion(self, estimate: Estimate) -> float:
         spare = self._count - len(estimate.free)
@@ -201,29 +203,31 @@ class NormalLikelihood(Likelihood):
 
     def trace(
         self,
-        layouts: Sequence[Layout],
+        schedule: Schedule,
         penalty: Penalty | None,
         tol: float,
         runtime: Runtime,
         guide: _core.Cholesky | None = None,
         start: Floats | None = None,
     ) -> tuple[Trace, Floats, Floats]:
-        stages: list[Stage] = []
-        variances = [np.zeros(0)]
-        for layout, stage_runtime in zip(layouts, stage_runtimes(runtime, layouts), strict=True):
-            arguments = self._arguments(layout.free, penalty, None if penalty or stages else guide)
+        variances: list[Floats] = []
+
+        def run(layout: Layout, last: Stage | None, stage_runtime: Runtime) -> Stage:
+            arguments = self._arguments(layout.free, penalty, None if penalty or last else guide)
             fit = self._solve(arguments[1], layout.free, penalty)
             squares = fit.deviance / self.units.y_scale**2 + (penalty.at(fit.theta) if penalty else 0)
             variance = 1.0 if self._known else squares / self._count
             path, along = _core.trace_normal(
                 *arguments, fit.theta[layout.free], variance, layout.sizes, stage_runtime, tol
             )
-            stage = Stage(layout, fit.theta / variance, **path)
-            stages.append(replace(stage, kept_values=stage.kept_values / along[:, None]))
-            variances[-1] = variances[-1][:-1]
             variances.append(along)
-        factors = np.concatenate(variances)
-        return Trace(stages), factors, self.per_response(factors * self.units.y_scale**2)
+            stage = Stage(layout, fit.theta / variance, **path)
+            return replace(stage, kept_values=stage.kept_values / along[:, None])
+
+        trace = schedule.follow(run, runtime)
+        taken = [along[: stage.steps] for along, stage in zip(variances, trace.stages, strict=True)]
+        factors = np.concatenate([*taken, variances[-1][-1:]])
+        return trace, factors, self.per_response(factors * self.units.y_scale**2)
 
     def between_steps(
         self, trace: Trace, factors: Floats, penalty: Penalty | None, step: float, tol: float

@@ -19,8 +19,9 @@ from bisector.regression import selection
 from bisector.regression.dataset import Dataset, make_dataset
 from bisector.regression.likelihood import Likelihood, Units
 from bisector.regression.model import GlmModel
+from bisector.regression.pilot import solve_path
 from bisector.regression.refits import Refits
-from bisector.regression.start import Options, Solution, make_likelihood, solve_path
+from bisector.regression.start import Options, Solution, make_likelihood
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,7 @@ def glm_path(
     groups: Sequence[Any] | None = None,
     keep: Any = None,
     sample_weight: Any = None,
+    weight_kind: str = "auto",
     offset: Any = None,
     fit_intercept: bool = True,
     ridge: float | str = "auto",
@@ -56,13 +58,17 @@ def glm_path(
     family : str or Family
         See `bisector.families`.
     formula : str, optional
-        Such as ``"y ~ a * b + bs(x, df=4)"``. Interactions leave before their main effects.
+        Such as ``"y ~ a * b + bs(x, df=4)"``. A term leaves after those that contain it.
     groups : sequence, optional
         One label per column of X. Columns with the same label leave together.
     keep : names or positions, optional
         Terms that are never shrunk or dropped.
     sample_weight : array or column name, optional
-        Weights count as repeated rows. For a binomial proportion they are the trials.
+        For a binomial proportion they are the trials, and for a Poisson rate the exposures.
+    weight_kind : {"auto", "frequency", "precision", "sampling"}
+        Frequency weights repeat rows. Precision weights divide a row's variance. Sampling weights have no
+        unit, and give sandwich errors. "auto" is precision if the family has an estimated dispersion. In
+        other families it is frequency for whole numbers, trials and exposures, and otherwise sampling.
     offset : array or column name, optional
         Added to the linear predictor.
     fit_intercept : bool
@@ -93,6 +99,7 @@ def glm_path(
         groups=groups,
         keep=keep,
         sample_weight=sample_weight,
+        weight_kind=weight_kind,
         offset=offset,
         fit_intercept=fit_intercept,
         missing=missing,
@@ -108,25 +115,24 @@ def checked_options(ridge: float | str, screen: int | str | bool, tol: float) ->
 
 def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Progress) -> GlmPath:
     with running(n_threads, progress) as runtime:
-        likelihood = make_likelihood(data, replace(runtime, progress=None))
-        solution = solve_path(likelihood, options, runtime)
+        refits = solve_path(make_likelihood(data, replace(runtime, progress=None)), options, runtime)
+    likelihood, solution = refits.likelihood, refits.solution
     data = likelihood.data  # whose family now has its estimated dispersion or shape
-    dropped = [f"Rows left out for missing values: {data.n_missing:,}."] * (data.n_missing > 0)
     labels, names = data.terms.labels, data.coding.column_names
     return GlmPath(
         order=[labels[term] for term in solution.order.tolist()],
         screened_out=[labels[term] for term in solution.screened_out.tolist()],
-        notes=dropped + solution.notes,
+        notes=data.notes + solution.notes,
         tol=options.tol,
         _trace=solution.trace,
-        family=data.family,
+        family=data.family.in_weight_unit(data.weight_unit),
         column_names=names,
         aliased=[names[column] for column in np.flatnonzero(solution.terms.of_column < 0)],
         separated=solution.separated,
         ridge=solution.penalty.ridge if solution.penalty else 0.0,
-        n_samples=data.n,
+        n_samples=data.n_samples,
         n_missing=data.n_missing,
-        _solution=solution,
+        _solution=replace(solution, dispersions=data.weight_unit * solution.dispersions),
         _units=likelihood.units,
         _source=_Source(data, data.fingerprint(), options, n_threads, likelihood),
     )
@@ -171,7 +177,7 @@ class GlmPath(BisectorPath):
         The columns that denied the full model an MLE, if that is why it has a ridge.
     ridge : float
     n_samples : float
-        The sum of the weights.
+        The number of rows; or the sum of frequency weights, trials or exposures.
     n_missing : int
         The rows left out by ``missing="drop"``.
     """
@@ -228,7 +234,7 @@ class GlmPath(BisectorPath):
 
     def select(
         self,
-        criterion: str = "bic",
+        criterion: str = "auto",
         refit: bool | str = True,
         *,
         size: int | None = None,
@@ -245,11 +251,12 @@ class GlmPath(BisectorPath):
 
         Parameters
         ----------
-        criterion : {"bic", "aic", "aicc", "ebic", "evidence", "cv", "size"}
+        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv", "size"}
+            "auto" is BIC, extended where the candidates are many, and scaled for overdispersion.
             "evidence" is the marginal likelihood, and "cv" reruns the whole procedure in each fold.
         refit : bool or "ridge"
-            True refits by maximum likelihood, or with a ridge where that has no maximum or the criterion is
-            "evidence". "ridge" always has one, chosen by marginal likelihood. False keeps the path's
+            True refits by maximum likelihood, with a ridge on any estimate that does not exist, and on all
+            under "evidence". "ridge" always has one, chosen by marginal likelihood. False keeps the path's
             shrunken estimates.
         size : int, optional
             Take the model with this many candidate terms, whatever the criterion.
@@ -284,11 +291,11 @@ class GlmPath(BisectorPath):
         )
         source = self._with_data()
         return selection.select(
-            Refits(source.likelihood(), self._solution), source.options, request, self.notes
+            Refits(source.likelihood(), self._solution), source.options, request, self._notes_at
         )
 
     def stability(
-        self, criterion: str = "bic", *, n_subsamples: int = 100, fraction: float = 0.5, **options: Any
+        self, criterion: str = "auto", *, n_subsamples: int = 100, fraction: float = 0.5, **options: Any
     ) -> pd.Series:
         """How often each term is chosen when the whole procedure is rerun on subsamples.
 

@@ -10,18 +10,27 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bisector._labels import in_name_order
-from bisector._validation import Floats, as_frame
+from bisector._validation import Floats, as_floats, as_frame
 from bisector.families.canonical import has_columns
 from bisector.regression.coding import ArrayCoding
 from bisector.regression.dataset import read_rows
 from bisector.regression.model import GlmModel
+from bisector.regression.weights import are_whole
 from bisector.storage import is_dask
 
 
 class PathEstimator(BaseEstimator):
     path_: Any
     model_: GlmModel
+    weight_kind = "auto"
     _offset_column: str | None = None
+
+    def _weight_kind(self, X: Any, sample_weight: Any) -> str:
+        """In scikit-learn, whole numbers repeat rows."""
+        if self.weight_kind != "auto" or sample_weight is None:
+            return self.weight_kind
+        weights = as_floats("sample_weight", read_rows(X, sample_weight=sample_weight)[2][0])
+        return "frequency" if np.isfinite(weights).all() and are_whole(weights) else "auto"
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""

@@ -14,8 +14,16 @@ from bisector.regression.evidence import evidence_fit
 from bisector.regression.likelihood import Estimate, Likelihood
 from bisector.regression.model import GlmModel
 from bisector.regression.ridge import Penalty
+from bisector.regression.runaway import Runaway
+from bisector.regression.sandwich import sandwich
 from bisector.regression.separation import separation
 from bisector.regression.start import Solution, penalty_of
+
+_VANISHING = 1e-6  # a ridge that leaves a separated fit at its limit, for all that a shape can tell
+
+
+def _inside(estimate: Estimate) -> Floats:
+    return np.bincount(estimate.free, minlength=len(estimate.theta)).astype(float)
 
 
 class Refits:
@@ -63,20 +71,46 @@ class Refits:
 
     def estimate(self, step: int, refit: bool | str, tolerance: float = 1e-7) -> tuple[Estimate, list[str]]:
         """A finite estimate of this step's model, and notes on it."""
-        likelihood, terms, notes = self.likelihood, self.solution.terms_at(step), []
+        likelihood, terms = self.likelihood, self.solution.terms_at(step)
         if refit is False:
             note = (
                 "These are the path's shrunken estimates; counting their parameters overstates their freedom."
             )
             return self.at(self.solution.theta(step), terms, self.solution.penalty), [note]
-        if refit is True:
-            estimate = self.maximum_likelihood(step, tolerance)
-            if estimate.escape is None:
-                return estimate, []
-            _, cause = separation(likelihood, estimate.free, [estimate.escape, estimate.theta])
-            notes = [f"In this model {cause}."]
-        estimate, more = self.finished(self.with_ridge(terms, start=self._start(step)), tolerance)
+        if refit == "ridge":
+            return self.finished(self.with_ridge(terms, start=self._start(step)), tolerance)
+        estimate = self.maximum_likelihood(step, tolerance)
+        if estimate.escape is None:
+            return estimate, []
+        names, cause = separation(likelihood, estimate.free, [estimate.escape, estimate.theta])
+        rough, notes = self.with_ridge(terms, start=self._start(step)), [f"In this model {cause}."]
+        runaway = Runaway.of(likelihood, estimate.free, estimate.theta) if names else None
+        assert rough.penalty is not None
+        if runaway is not None and (
+            local := runaway.estimate(rough.penalty, rough.theta * _inside(estimate))
+        ):
+            note = (
+                f"Only the estimates that do not exist have a ridge, of {rough.penalty.ridge:.3g}, chosen by "
+                "marginal likelihood. The others are at their maximum likelihood limit."
+            )
+            return local, [*notes, note]
+        estimate, more = self.finished(rough, tolerance)
         return estimate, notes + more
+
+    def with_own_shape(self, estimate: Estimate, step: int, refit: bool | str) -> tuple[Refits, Estimate]:
+        """Refits whose family has this model's own shape, and the estimate made again with it."""
+        family = self.likelihood.data.family
+        if not (family.needs_fitting and family.known_dispersion and refit):
+            return self, estimate
+        separated = estimate.limit is not None
+        penalty = (
+            estimate.penalty.with_ridge(_VANISHING) if separated and estimate.penalty else estimate.penalty
+        )
+        likelihood, theta = self.likelihood.with_fitted_nuisance(estimate.theta, estimate.free, penalty, 1e-6)
+        own = Refits(likelihood, self.solution)
+        return own, own.estimate(step, True)[0] if separated else likelihood.fit(
+            estimate.free, penalty, theta
+        )
 
     def rising_thetas(self, steps: Ints, refit: bool | str) -> Iterator[Floats]:
         """The estimates of ever larger models, only as exact as a held-out loss needs them."""
@@ -107,26 +141,32 @@ class Refits:
         free = estimate.free[order]
         support = np.unique(free[free >= units.width] // units.width - 1)
         dispersion = likelihood.dispersion(estimate)
-        covariance = estimate.factor.inverse(likelihood.runtime)[np.ix_(order, order)] * (
-            dispersion / units.y_scale**2
-        )
+        covariance = estimate.factor.inverse(likelihood.runtime)[np.ix_(order, order)] / units.y_scale**2
         intercept, coef = units.coefficients(estimate.theta)
+        covariance = units.covariance(covariance, free)
+        if data.weight_kind == "sampling":
+            covariance = sandwich(data, support, intercept, coef, covariance)
+        else:
+            covariance *= dispersion
+        family, unit = data.family, data.weight_unit
+        if family.needs_fitting and family.known_dispersion is None:
+            family = family.fitted(data.y, likelihood.predictor(estimate.best_theta), data.weights, len(free))
         return GlmModel(
-            family=data.family,
+            family=family.in_weight_unit(unit),
             coding=data.coding,
             terms=[data.terms.labels[term] for term in np.unique(data.terms.of_column[support])],
             coef=coef,
             intercept=intercept[()],
             support=support,
-            covariance=units.covariance(covariance, free),
+            covariance=covariance,
             has_intercept=likelihood.has_intercept,
             has_offset=data.offset is not None,
-            deviance=estimate.deviance,
-            null_deviance=likelihood.deviance(likelihood.null_theta),
-            log_likelihood=data.family.log_likelihood(data.y, data.weights, estimate.deviance),
-            dispersion=likelihood.per_response(np.array(dispersion))[()],
+            deviance=unit * estimate.deviance,
+            null_deviance=unit * likelihood.deviance(likelihood.null_theta),
+            log_likelihood=likelihood.log_likelihood(estimate.deviance),
+            dispersion=likelihood.per_response(np.array(unit * dispersion))[()],
             residual_freedom=data.family.observations(data.y, data.weights) - len(free) / units.width,
-            n_samples=data.n,
+            n_samples=data.n_samples,
             n_parameters=len(free),
             ridge=estimate.penalty.ridge if estimate.penalty else 0.0,
             criterion=criterion,

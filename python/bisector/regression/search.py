@@ -18,9 +18,11 @@ from bisector.regression.evidence import (
     evidence_fit,
     is_large_and_tall,
     laplace_score,
+    scaled_dispersion,
     working_dispersion,
 )
 from bisector.regression.likelihood import Estimate
+from bisector.regression.pilot import telling_fit
 from bisector.regression.quadratic import Quadratic, misfit_of
 from bisector.regression.refits import Refits
 from bisector.regression.terms import other_than
@@ -48,11 +50,8 @@ class _Scored:
 def select_by_evidence(refits: Refits, search: bool) -> tuple[Criterion, Estimate, list[str]]:
     """The criterion along the path, the finished estimate, and notes on it."""
     chooser = _Chooser(refits)
-    for _ in range(3):
-        criterion, on_path = chooser.scan_path()
-        best = chooser.improve(on_path) if search else on_path
-        if not chooser.revise_dispersion(best):
-            break
+    criterion, on_path = chooser.scan_path()
+    best = chooser.improve(on_path) if search else on_path
     if search and (dense := chooser.dense_rival(best.score)) is not None:
         note = "A ridge fit of all terms is more probable than any sparse model, so this one approximates it."
         return criterion, chooser.approximate(dense), [note]
@@ -84,20 +83,13 @@ class _Chooser:
         self.sizes = self.terms.sizes * self.likelihood.units.width
         self.start = self.solution.theta(0)
         self.path_ridge = self.solution.penalty.ridge if self.solution.penalty else 0.0
-        self.dispersion = working_dispersion(
-            self.likelihood, self.start, refits.coordinates(self.ranked), self.path_ridge
-        )
+        data = self.likelihood.data
+        if self.solution.overfitted and data.family.may_overdisperse(data.y):
+            self.dispersion = scaled_dispersion(self.likelihood, *telling_fit(refits))
+        else:
+            free = refits.coordinates(self.ranked)
+            self.dispersion = working_dispersion(self.likelihood, self.start, free, self.path_ridge)
         self.scale = self.likelihood.null_information()
-
-    def revise_dispersion(self, best: _Scored) -> bool:
-        """A screened start is overfitted, which hides overdispersion. Returns whether to choose again."""
-        found = working_dispersion(self.likelihood, best.estimate.theta, best.estimate.free, best.ridge)
-        if not (
-            len(self.solution.screened_out) and found and self.dispersion and found > 1.5 * self.dispersion
-        ):
-            return False
-        self.dispersion = found
-        return True
 
     def _quadratic(self, theta: Floats, terms: Ints, to_theta: bool = False) -> Quadratic:
         free = self.refits.coordinates(terms)
@@ -263,4 +255,11 @@ class _Chooser:
             quadratic, ridge, pool, pool[: len(self.kept) + size], observations=0, volume_weight=0, cost=cost
         )
         places = np.flatnonzero(np.repeat(np.isin(np.arange(len(pool)), found), self.sizes[pool]))
-        return self.refits.at(quadratic.minimiser(places, ridge), pool[found], dense.penalty)
+        close = self.refits.at(quadratic.minimiser(places, ridge), pool[found], dense.penalty)
+        # Rows to which the dense fit gives almost no information are invisible to the quadratic.
+        fitted = likelihood.fit(close.free, dense.penalty)
+        return (
+            close
+            if close.deviance <= fitted.deviance + cost * likelihood.units.y_scale**2 * len(found)
+            else fitted
+        )

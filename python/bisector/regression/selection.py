@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,26 +13,29 @@ from bisector._runtime import Progress, Runtime
 from bisector._selection import (
     CLASSICAL,
     Criterion,
+    along_path,
     best_of,
     choose_by_folds,
     given_size,
     minimise_nested,
     penalties,
+    resolved,
     sizes_to_try,
 )
 from bisector._validation import Floats, Ints, check_choice
 from bisector.regression.dataset import Dataset
 from bisector.regression.model import GlmModel
+from bisector.regression.pilot import overdispersion, solve_path
 from bisector.regression.refits import Refits
 from bisector.regression.search import select_by_evidence
-from bisector.regression.start import Options, make_likelihood, solve_path
+from bisector.regression.start import Options, make_likelihood
 
 
 @dataclass(frozen=True)
 class Request:
     """The arguments of GlmPath.select."""
 
-    criterion: str = "bic"
+    criterion: str = "auto"
     refit: bool | str = True
     size: int | None = None
     gamma: float = 1.0
@@ -53,43 +57,55 @@ class Request:
             raise ValueError("search=True needs criterion='evidence' and refitted estimates")
 
 
-def select(refits: Refits, options: Options, request: Request, notes: list[str]) -> GlmModel:
-    if request.criterion == "evidence":
-        criterion, estimate, more = select_by_evidence(refits, request.search)
-        if request.refit is False:
-            estimate, more = refits.estimate(criterion.step, False)
-        return refits.model(estimate, criterion, notes + more)
+def select(
+    refits: Refits, options: Options, request: Request, notes_at: Callable[[int], list[str]]
+) -> GlmModel:
     sizes = np.arange(refits.solution.trace.steps, -1, -1)
-    if request.criterion == "size":
+    estimate = None
+    notes: list[str] = []
+    if request.criterion == "evidence":
+        criterion, estimate, notes = select_by_evidence(refits, request.search)
+    elif request.criterion == "size":
         criterion = given_size(sizes, request.size)
     elif request.criterion == "cv":
         criterion = _cross_validate(refits, options, request, sizes)
     else:
-        criterion = _classical(refits, request, sizes)
-    estimate, more = refits.estimate(criterion.step, request.refit)
+        criterion, notes = _classical(refits, request, sizes)
+    if estimate is None or request.refit is False:
+        on_criterion = notes if estimate is None else []
+        estimate, notes = refits.estimate(criterion.step, request.refit)
+        notes = on_criterion + notes
+    refits, estimate = refits.with_own_shape(estimate, criterion.step, request.refit)
     if request.criterion == "size":
-        criterion.values[criterion.step] = estimate.deviance
-    return refits.model(estimate, criterion, notes + more)
+        criterion.values[criterion.step] = estimate.deviance * refits.likelihood.data.weight_unit
+    return refits.model(estimate, criterion, notes_at(criterion.step) + notes)
 
 
-def _classical(refits: Refits, request: Request, sizes: Ints) -> Criterion:
-    likelihood, solution, name = refits.likelihood, refits.solution, request.criterion
+def _classical(refits: Refits, request: Request, sizes: Ints) -> tuple[Criterion, list[str]]:
+    likelihood, solution, n = refits.likelihood, refits.solution, refits.likelihood.data.n
     parameters = solution.trace.parameter_counts + (likelihood.data.family.known_dispersion is None)
-    candidates = len(solution.order) + len(solution.screened_out)
-    penalty = penalties(name, parameters, likelihood.data.n, sizes, candidates, request.gamma)
-    if request.refit is False:
-        deviances = [likelihood.deviance(theta) for block in solution.thetas() for theta in block]
-        return best_of(
-            name, sizes, np.array([likelihood.misfit(deviance) for deviance in deviances]) + penalty
+    name = resolved(request.criterion, solution.n_candidates, n)
+    penalty = penalties(request.criterion, parameters, n, sizes, solution.n_candidates, request.gamma)
+    excess, notes = overdispersion(refits) if request.criterion == "auto" else 1.0, []
+    if excess > 1:
+        penalty *= excess
+        notes.append(
+            f"The response varies {excess:.3g} times as much as the {likelihood.data.family.name} family "
+            "expects. The criterion allows for that, but the standard errors do not."
         )
-    return minimise_nested(
-        name, lambda step: likelihood.misfit(refits.maximum_likelihood(step, 1e-4).deviance), penalty, sizes
-    )
+    if request.refit is False:
+        misfits = [likelihood.misfit(likelihood.deviance(t)) for block in solution.thetas() for t in block]
+        return best_of(name, sizes, np.array(misfits) + penalty), notes
+
+    def misfit(step: int) -> float:
+        return likelihood.misfit(refits.maximum_likelihood(step, 1e-4).deviance)
+
+    return minimise_nested(name, misfit, penalty, sizes), notes
 
 
 def _rerun(data: Dataset, rows: Ints, options: Options, threads: int) -> Refits:
     likelihood = make_likelihood(data.subset(rows), Runtime(threads))
-    return Refits(likelihood, solve_path(likelihood, options, likelihood.runtime))
+    return solve_path(likelihood, options, likelihood.runtime)
 
 
 def dataset_folds(data: Dataset, cv: Any, groups: Any, random_state: Any) -> list[tuple[Ints, Ints]]:
@@ -110,7 +126,7 @@ def _cross_validate(refits: Refits, options: Options, request: Request, sizes: I
     tried = sizes_to_try(steps)
 
     def score(fold: tuple[Ints, Ints], threads: int) -> Floats:
-        inner, held_out = _rerun(data, fold[0], options, threads), data.subset(fold[1]).mean_deviance()
+        inner, held_out = _rerun(data, fold[0], options, threads), _held_out_loss(data, *fold)
         thetas = inner.rising_thetas(np.maximum(0, inner.solution.trace.steps - tried), request.refit)
         return np.array([held_out(*inner.likelihood.units.coefficients(theta)) for theta in thetas])
 
@@ -119,9 +135,16 @@ def _cross_validate(refits: Refits, options: Options, request: Request, sizes: I
     losses = np.array(map_resamples(score, folds, "fold", request.n_jobs, threads, request.progress))
     weights = np.array([data.weights[test].sum() for _, test in folds])
     found = choose_by_folds(losses, weights, tried, request.one_standard_error)
-    values, errors = np.full((2, steps + 1), np.nan)
-    values[steps - tried], errors[steps - tried] = found.values, found.standard_errors
-    return Criterion("cv", sizes, values, steps - int(tried[found.step]), errors)
+    return along_path(found, sizes, steps - tried)
+
+
+def _held_out_loss(data: Dataset, train: Ints, test: Ints) -> Callable[[Floats, Floats], float]:
+    """Where the loss is no sum over rows, the test rows' is what they add to the training rows'."""
+    if data.family.is_row_sum:
+        return data.subset(test).mean_deviance()
+    weights = [data.weights[rows].sum() for rows in (train, test)]
+    part, whole = (data.subset(rows).mean_deviance() for rows in (train, np.append(train, test)))
+    return lambda *fit: (sum(weights) * whole(*fit) - weights[0] * part(*fit)) / weights[1]
 
 
 def selection_frequencies(
@@ -131,7 +154,7 @@ def selection_frequencies(
     serial = replace(request, n_jobs=None, progress=None)
 
     def chosen(rows: Ints, threads: int) -> Floats:
-        support = select(_rerun(data, rows, options, threads), options, serial, []).support
+        support = select(_rerun(data, rows, options, threads), options, serial, lambda _: []).support
         return np.isin(np.arange(len(data.terms)), data.terms.of_column[support]).astype(float)
 
     subsamples = make_subsamples(

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints, listed
@@ -42,29 +41,37 @@ def separation(likelihood: Likelihood, free: Ints, guesses: Sequence[Floats]) ->
             direction = _widest_direction(_margins(matrix.design, matrix.runtime, pairs, units, axes))
             found = None if direction is None else direction @ axes
         elif guesses:
-            names = _fastest_columns(likelihood, guesses[0])
+            names = _fastest_columns(likelihood, free, guesses[0])
             return names, f"the response is separated by {listed(names)}, or too nearly so to reach the MLE"
     if found is None:
         return [], "the data are too nearly separated or collinear to use the MLE"
-    names = _fastest_columns(likelihood, found)
+    names = _fastest_columns(likelihood, free, found)
     return names, f"the response is separated by {listed(names)}, so the MLE does not exist"
 
 
-def _fastest_columns(likelihood: Likelihood, direction: Floats) -> list[str]:
-    speeds = np.abs(direction).reshape(-1, likelihood.units.width).max(axis=1)[1:]
-    fastest = np.argsort(-speeds, kind="stable")[: np.count_nonzero(speeds > 1e-2 * speeds.max())]
-    return [likelihood.data.coding.column_names[column] for column in fastest]
-
-
-def _at_ends(family: Family, y: Floats) -> list[NDArray[np.bool_]]:
-    """Only a response at an end of the mean's range lets its predictor fall, or rise, for free."""
-    with np.errstate(all="ignore"):  # A user's mean may overflow to NaN on the way to its limit.
-        ends = family.mean(np.array([-1e3, -300, 1e3, 300])).reshape(2, 2)
-    return [y == (near if np.isnan(far) else far) for far, near in ends]
+def _fastest_columns(likelihood: Likelihood, free: Ints, direction: Floats) -> list[str]:
+    """A factor's columns all move if its baseline is the level that runs off, so then that is named."""
+    data, units = likelihood.data, likelihood.units
+    speeds = np.abs(direction).reshape(-1, units.width).max(axis=1)[1:]
+    fastest = np.argsort(-speeds, kind="stable")[: np.count_nonzero(speeds > 1e-2 * speeds.max())].tolist()
+    names = {column: [data.coding.column_names[column]] for column in fastest}
+    intercept, coef = units.coefficients(direction)
+    for baseline, columns in data.coding.baselines():
+        if not np.isin(columns, fastest).any() or not np.isin(likelihood.coordinates(columns), free).all():
+            continue
+        # The levels that stay put are those whose move the intercept cancels, or in a Cox model the latest.
+        moves = np.vstack([np.zeros(units.predictors), coef[columns].reshape(len(columns), -1)])
+        still = units.y_centre - intercept if data.family.has_intercept else moves.max(axis=0)
+        gaps = np.abs(moves - still).max(axis=1)
+        moving = gaps > 1e-3 * gaps.max()
+        if moving[0] and not moving.all():
+            levels = np.array([baseline, *(data.coding.column_names[column] for column in columns)])
+            names |= {column: [] for column in columns.tolist()} | {columns[0]: levels[moving].tolist()}
+    return [name for group in names.values() for name in group]
 
 
 def _can_run_off(data: Dataset) -> bool:
-    return isinstance(data.family, Cox | Multinomial) or bool(np.any(_at_ends(data.family, data.y)))
+    return isinstance(data.family, Cox | Multinomial) or bool(np.any(data.family.at_ends(data.y)))
 
 
 def _pairs(family: Family, seen_classes: Any, y: Floats) -> Ints:
@@ -81,7 +88,7 @@ def _pairs(family: Family, seen_classes: Any, y: Floats) -> Ints:
         places = np.arange(y.size).reshape(y.shape)
         led = np.array(np.broadcast_arrays(places[rows, y.argmax(axis=1), None], places))
         return np.hstack([led[:, :, seen_classes].reshape(2, -1), led[::-1, y > 0]])
-    falls, rises = _at_ends(family, y)
+    falls, rises = family.at_ends(y)
     led = np.array([rows, np.full_like(rows, _ZERO)])
     return np.hstack([led[:, ~falls], led[::-1, ~rises]])
 

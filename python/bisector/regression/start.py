@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from bisector import _core
 from bisector._limits import check_memory
 from bisector._runtime import Runtime
-from bisector._trace import MATRICES_AT_PEAK, Layout, NoMaximumError, Trace, stage_layouts
+from bisector._trace import MATRICES_AT_PEAK, NoMaximumError, Schedule, Trace
 from bisector._validation import Floats, Ints, listed
 from bisector.families import Gaussian
 from bisector.regression.aliasing import aliased_within_terms, distinct_rows, proportional_columns
 from bisector.regression.dataset import Dataset
+from bisector.regression.dispersion import can_tell_dispersion
 from bisector.regression.evidence import evidence_fit, is_large_and_tall, moment_ridge
 from bisector.regression.iterative import IterativeLikelihood
 from bisector.regression.likelihood import Likelihood
 from bisector.regression.normal import NormalLikelihood
 from bisector.regression.ridge import Penalty, unit_penalty
+from bisector.regression.runaway import Runaway
 from bisector.regression.screen import screen_terms
 from bisector.regression.separation import separation
 from bisector.regression.terms import Terms, other_than
@@ -28,6 +31,7 @@ from bisector.regression.terms import Terms, other_than
 MOST_UNSCREENED, MOST_SCREENED = 5000, 1000
 _LEAST_RIDGE = 1e-4
 _MOST_RAISES = 4
+_LOCAL = "It holds only the estimates that do not exist."
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,11 @@ class Solution:
     identified: bool
     separated: list[str]
     notes: list[str]
+    overfitted: bool = False  # so that the start's residuals cannot tell a dispersion
+
+    @property
+    def n_candidates(self) -> int:
+        return len(self.numbering) + len(self.screened_out)
 
     @cached_property
     def order(self) -> Ints:
@@ -78,17 +87,18 @@ def penalty_of(likelihood: Likelihood, terms: Terms, chosen: Ints) -> Penalty:
     return unit_penalty(likelihood.matrix, terms, chosen, np.eye(likelihood.units.width))
 
 
-def solve_path(likelihood: Likelihood, options: Options, runtime: Runtime) -> Solution:
-    return _Planner(likelihood, options, likelihood.data.terms).solve(runtime)
-
-
 @dataclass
-class _Planner:
+class Planner:
+    """`prepare` settles the terms of the start, and `follow` traces the path from there."""
+
     likelihood: Likelihood
     options: Options
     terms: Terms
     screened_out: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     notes: list[str] = field(default_factory=list)
+    identified: bool = True
+    is_overfitted: bool = False
+    guide: _core.Cholesky | None = None
 
     @property
     def kept(self) -> Ints:
@@ -113,7 +123,7 @@ class _Planner:
         spare = self.likelihood.data.family.known_dispersion is None
         return self._parameters() // self.likelihood.units.width + spare <= self._rows
 
-    def solve(self, runtime: Runtime) -> Solution:
+    def prepare(self) -> None:
         self.terms = self.terms.without(self.likelihood.matrix.constant)
         too_many = not self._is_identified() or self._parameters() > MOST_UNSCREENED
         if too_many or not isinstance(self.options.screen, str | bool):
@@ -123,53 +133,65 @@ class _Planner:
         check_memory(
             MATRICES_AT_PEAK * count**2, f"a path with {count:,} parameters", "pass screen='auto' or a number"
         )
-        identified = self._is_identified()
-        guide = self._set_aside_aliased() if identified else None
+        self.identified = self._is_identified()
+        self.guide = self._set_aside_aliased() if self.identified else None
         self._note_aliased()
-        ridge, result = self.options.ridge, None
-        separated: list[str] = []
-        cause = (
-            f"{self._parameters():,} parameters are too many for {self._rows:,} distinct rows"
-            if not identified
-            else ""
-        )
-        if ridge in ("auto", 0) and identified:
-            try:
-                penalty, result = (
-                    None,
-                    self.likelihood.trace(self._layouts(), None, self.options.tol, runtime, guide=guide),
-                )
-            except NoMaximumError as error:
-                guesses = [error.direction, error.reached]
-                separated, cause = separation(self.likelihood, self._layouts()[0].free, guesses)
-            except _core.ConvergenceError as error:
-                separated, cause = separation(self.likelihood, self._layouts()[0].free, [])
-                cause += f" ({error})" * (not separated)
-        if result is None:
-            penalty, start = self._choose_ridge(cause, None if cause else guide)
-            penalty, result = self._trace_with_ridge(
-                penalty, runtime, guide if start is None else None, start
-            )
-        numbering = np.concatenate([np.zeros(0, np.intp), *self.terms.stages(self.candidates)])
-        return Solution(
-            *result,
-            self.terms,
-            self.kept,
-            numbering,
-            self.screened_out,
-            penalty,
-            identified,
-            separated,
-            self.notes,
+        self.is_overfitted = len(self.screened_out) > 0 or not can_tell_dispersion(
+            self.likelihood.data, self._parameters()
         )
 
-    def _layouts(self) -> list[Layout]:
-        coordinates, terms, width = self.likelihood.coordinates, self.terms, self.likelihood.units.width
-        stages = [
-            terms.split(coordinates(terms.columns(stage), False), stage, width)
-            for stage in terms.stages(self.candidates)
-        ]
-        return stage_layouts(coordinates(terms.columns(self.kept)), stages)
+    def follow(self, runtime: Runtime, tol: float) -> tuple[Likelihood, Solution]:
+        """Unless the start is overfitted, the likelihood that is returned holds its dispersion or shape."""
+        walk = _Walk(self, self._schedule(), runtime, tol)
+        free, runaway = walk.schedule.first.free, None
+        cause = ""
+        if not self.identified:
+            cause = f"{len(free):,} parameters are too many for {self._rows:,} distinct rows"
+        elif self.options.ridge in ("auto", 0):
+            try:
+                return walk.solve(None, None, self.guide)
+            except NoMaximumError as error:
+                walk.separated, cause = separation(self.likelihood, free, [error.direction, error.reached])
+                runaway = Runaway.of(self.likelihood, free, error.reached) if walk.separated else None
+            except _core.ConvergenceError as error:
+                walk.separated, cause = separation(self.likelihood, free, [])
+                if not walk.separated:
+                    cause += f" ({error})"
+        penalty, start = self._choose_ridge(cause, free)
+        because = f", because {cause}" if self.options.ridge == "auto" else ""
+        chosen = f"The path has a ridge of {penalty.ridge:.3g}, chosen by marginal likelihood{because}."
+        if runaway is not None:
+            with suppress(NoMaximumError, _core.ConvergenceError):
+                return walk.solve(runaway.penalty(penalty), start, None, [f"{chosen} {_LOCAL}"])
+        self.is_overfitted |= bool(walk.separated)
+        notes = [chosen] if isinstance(self.options.ridge, str) else []
+        guide = self.guide if start is None else None
+        # A ridge that the user did not fix is raised, if the path is too extreme to follow with it.
+        for _ in range(_MOST_RAISES if notes else 0):
+            try:
+                return walk.solve(penalty, start, guide, notes)
+            except _core.ConvergenceError as error:
+                penalty = penalty.with_ridge(10 * penalty.ridge)
+                notes.append(f"The ridge was raised to {penalty.ridge:.3g}, because {error}.")
+        return walk.solve(penalty, start, guide, notes)
+
+    @property
+    def numbering(self) -> Ints:
+        """The candidates, each after those that it contains."""
+        return np.concatenate([np.zeros(0, np.intp), *self.terms.stages(self.candidates)[::-1]])
+
+    def _schedule(self) -> Schedule:
+        coordinates, terms, numbering = self.likelihood.coordinates, self.terms, self.numbering
+        pieces = terms.split(
+            coordinates(terms.columns(numbering), False), numbering, self.likelihood.units.width
+        )
+        place = {term: i for i, term in enumerate(numbering.tolist())} if terms.contains else {}
+        holds: dict[int, list[int] | slice] = {
+            place[term]: [place[other] for other in inside if other in place]
+            for term, inside in terms.contains.items()
+            if term in place
+        }
+        return Schedule(coordinates(terms.columns(self.kept)), pieces, holds)
 
     def _set_aside_repeats(self) -> None:
         matrix = self.likelihood.matrix
@@ -179,7 +201,7 @@ class _Planner:
 
     def _set_aside_aliased(self) -> _core.Cholesky | None:
         """Returns the factor that the test made, if it found nothing."""
-        free, width = self._layouts()[0].free, self.likelihood.units.width
+        free, width = self._schedule().first.free, self.likelihood.units.width
         factor = self.likelihood.rank_factor(free, near_data=self.options.ridge != "evidence")
         self.terms = self.terms.without(np.unique(free[factor.dependent] // width - 1))
         return None if factor.dependent else factor
@@ -215,20 +237,7 @@ class _Planner:
         self.screened_out = other_than(candidates, chosen)
         self.notes.append(f"A lasso screen kept {len(chosen):,} of {len(candidates):,} terms, {reason}.")
 
-    def _trace_with_ridge(
-        self, penalty: Penalty, runtime: Runtime, guide: _core.Cholesky | None, start: Floats | None
-    ) -> tuple[Penalty, tuple[Trace, Floats, Floats]]:
-        """A ridge that the user did not fix is raised, if the path is too extreme to follow with it."""
-        trace = partial(self.likelihood.trace, self._layouts(), tol=self.options.tol, runtime=runtime)
-        for _ in range(_MOST_RAISES * isinstance(self.options.ridge, str)):
-            try:
-                return penalty, trace(penalty, guide=guide, start=start)
-            except _core.ConvergenceError as error:
-                penalty = penalty.with_ridge(10 * penalty.ridge)
-                self.notes.append(f"The ridge was raised to {penalty.ridge:.3g}, because {error}.")
-        return penalty, trace(penalty, guide=guide, start=start)
-
-    def _choose_ridge(self, cause: str, guide: _core.Cholesky | None) -> tuple[Penalty, Floats | None]:
+    def _choose_ridge(self, cause: str, free: Ints) -> tuple[Penalty, Floats | None]:
         """The penalty, and a theta near the start if one was found on the way."""
         ridge = self.options.ridge
         if ridge == 0:
@@ -236,13 +245,45 @@ class _Planner:
         penalty = penalty_of(self.likelihood, self.terms, np.append(self.kept, self.candidates))
         if not isinstance(ridge, str):
             return penalty.with_ridge(float(ridge)), None
-        free, start = self._layouts()[0].free, None
-        if guide is not None and is_large_and_tall(self.likelihood, free):
-            ridge = moment_ridge(self.likelihood, free, guide)
-        else:
-            estimate = evidence_fit(self.likelihood, free, penalty, _LEAST_RIDGE)
-            assert estimate.penalty is not None
-            ridge, start = estimate.penalty.ridge, estimate.theta
-        because = f", because {cause}" if self.options.ridge == "auto" else ""
-        self.notes.append(f"The path has a ridge of {ridge:.3g}, chosen by marginal likelihood{because}.")
-        return penalty.with_ridge(ridge), start
+        if self.guide is not None and not cause and is_large_and_tall(self.likelihood, free):
+            return penalty.with_ridge(moment_ridge(self.likelihood, free, self.guide)), None
+        estimate = evidence_fit(self.likelihood, free, penalty, _LEAST_RIDGE)
+        assert estimate.penalty is not None
+        return penalty.with_ridge(estimate.penalty.ridge), estimate.theta
+
+
+@dataclass
+class _Walk:
+    """What stays the same while one ridge after another is tried."""
+
+    planner: Planner
+    schedule: Schedule
+    runtime: Runtime
+    tol: float
+    separated: list[str] = field(default_factory=list)
+
+    def solve(
+        self,
+        penalty: Penalty | None,
+        start: Floats | None,
+        guide: _core.Cholesky | None,
+        notes: Sequence[str] = (),
+    ) -> tuple[Likelihood, Solution]:
+        planner, likelihood = self.planner, self.planner.likelihood
+        if not planner.is_overfitted:
+            theta = likelihood.null_theta if start is None else start
+            likelihood, start = likelihood.with_fitted_nuisance(
+                theta, self.schedule.first.free, penalty, self.tol, None if penalty else guide
+            )
+        return likelihood, Solution(
+            *likelihood.trace(self.schedule, penalty, self.tol, self.runtime, guide, start),
+            planner.terms,
+            planner.kept,
+            planner.numbering,
+            planner.screened_out,
+            penalty,
+            planner.identified,
+            self.separated,
+            [*planner.notes, *notes],
+            planner.is_overfitted,
+        )

@@ -12,7 +12,7 @@ import numpy as np
 from bisector import _core
 from bisector._resampling import map_resamples
 from bisector._runtime import Progress, Runtime
-from bisector._selection import Criterion, best_of, choose_by_folds, minimise_nested, penalties
+from bisector._selection import Criterion, best_of, choose_by_folds, minimise_nested, penalties, resolved
 from bisector._trace import Trace
 from bisector._validation import Floats, Ints
 from bisector.table._problem import TOLERANCE_SHARE, Problem, pose
@@ -83,6 +83,7 @@ class Models:
     def classical(self, name: str, refit: Refit, gamma: float = 1.0) -> Criterion:
         sizes = self.sizes
         penalty = penalties(name, self.parameter_counts(refit), self.counts.sum(), sizes, sizes[0], gamma)
+        name = resolved(name, sizes[0], self.counts.sum())
 
         def deviance(step: int) -> float:
             return self.estimate(step, bool(refit)).deviance(self.counts)

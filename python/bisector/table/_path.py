@@ -21,7 +21,7 @@ from bisector.table._selected import TableModel, describe
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CRITERIA = ("aic", "aicc", "bic", "ebic", "evidence", "cv")
+CRITERIA = ("auto", "aic", "aicc", "bic", "ebic", "evidence", "cv")
 
 
 def table_path(
@@ -164,7 +164,7 @@ class TablePath(BisectorPath):
 
     def select(
         self,
-        criterion: str = "bic",
+        criterion: str = "auto",
         refit: Refit = True,
         *,
         size: int | None = None,
@@ -180,9 +180,10 @@ class TablePath(BisectorPath):
 
         Parameters
         ----------
-        criterion : {"bic", "aic", "aicc", "ebic", "evidence", "cv"}
-            The first four add a penalty to G2, with n the total count. "evidence" is the marginal
-            likelihood. "cv" splits the respondents into folds, and follows the path again for each.
+        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv"}
+            The first five add a penalty to G2, with n the total count; "auto" is BIC, extended where the
+            candidates are many. "evidence" is the marginal likelihood.
+            "cv" splits the respondents into folds, and follows the path again for each.
         refit : bool or "ridge"
             True refits by maximum likelihood, or with a ridge if the criterion is "evidence". "ridge" always
             has one on the interactions, chosen by marginal likelihood. False keeps the path's shrunken
@@ -213,11 +214,15 @@ class TablePath(BisectorPath):
                 return given_size(models.sizes, size)
             return models.evidence() if name == "evidence" else models.classical(name, refit, gamma)
 
-        models, notes = self._models(), []
+        models = self._models()
         chosen = choose(models)
+        notes = self._notes_at(chosen.step)
         while prune and (lower := models.below(chosen.step, self._pseudo_rule)):
             models, chosen = lower, choose(lower)
-            notes = ["The step and the criterion's curve are those of the last path that pruned the model."]
+            notes = [
+                *self.notes,
+                "The step and the criterion's curve are those of the last path that pruned the model.",
+            ]
         model = describe(models, chosen, refit, notes)
         if name == "size":
             chosen.values[chosen.step] = model.deviance
