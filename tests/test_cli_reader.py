@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from bisector.cli.names import match_column, match_columns
@@ -12,6 +13,7 @@ from bisector.cli.reader import add_data_arguments, read_data, refuse_identifier
 PLAIN = "dose,count,site\n1.5,2,north\n-2.25,3,south\n0.125,40,north\n"
 EXPECTED = {"dose": [1.5, -2.25, 0.125], "count": [2, 3, 40], "site": ["north", "south", "north"]}
 EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
+FROM_R = '"dose","count","site"\n"1",1.5,2,"north"\n"2",-2.25,3,"south"\n"3",0.125,40,"north"\n'
 MEASURED = "x,y\n" + "".join(f"{i}.5,{i}\n" for i in range(20))
 
 
@@ -22,6 +24,7 @@ def read(tmp_path):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         parser = argparse.ArgumentParser()
         add_data_arguments(parser)
+        parser.add_argument("--formula")
         parser.set_defaults(threads=None)
         return read_data(parser.parse_args([str(tmp_path / name), *options]), **keywords)
 
@@ -43,6 +46,13 @@ FORMS = {
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in PLAIN.split()),
     "empty column": PLAIN.replace("\n", ",\n"),
     "row labels": "".join(f"{i or ''},{line}\n" for i, line in enumerate(PLAIN.split())),
+    "repeated row labels": "".join(f"{'7' * bool(i)},{line}\n" for i, line in enumerate(PLAIN.split())),
+    "two levels of row labels": "".join(
+        f"{i or ''},{i or ''},{row}\n" for i, row in enumerate(PLAIN.split())
+    ),
+    "row labels, saved twice": "".join(f"{i or 'Unnamed: 0'},{row}\n" for i, row in enumerate(PLAIN.split())),
+    "write.csv": '"",' + FROM_R,
+    "write.table": FROM_R.replace(",", "\t"),
     "no last newline": PLAIN.strip(),
 }
 
@@ -75,7 +85,7 @@ def test_numbers_are_read_exactly(read):
 
 
 def test_labels_stay_text_and_numbers_go_missing(read, capsys):
-    frame = read("level,code,x\nNA,01,1.5\nNone,1,NA\n01,2,\n1,2,4\n,1,5\n")
+    frame = read("level,code,x\nNA,01,1.5\nNone,1,NA\n01,2,\n1,2,4\n,1,5\n", "--na=")
     assert frame["level"].tolist()[:4] == ["NA", "None", "01", "1"]
     assert frame["code"].tolist() == ["01", "1", "2", "2", "1"]
     np.testing.assert_array_equal(frame["x"], [1.5, np.nan, np.nan, 4, 5])
@@ -194,3 +204,102 @@ def test_a_late_cell_reads_the_same_whether_or_not_arrow_converts(read, form, la
 def test_a_factor_of_fractions_keeps_its_spelling(read):
     frame = read("Daily dose,y\n0.50,1.5\n1.0,2.5\n0.50,3.5\n", "--factor", "daily_dose")
     assert list(frame["Daily dose"]) == ["0.50", "1.0", "0.50"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "labels"),
+    [
+        ('"g","x"\n"EU",1.5\nNA,2\n"NA",3\n', [], ["EU", None, "NA"]),
+        ('"g","x"\nTRUE,1e-04\nNA,NA\nFALSE,Inf\n', [], ["TRUE", None, "FALSE"]),
+        ('"g"\n"EU"\nNA\n', [], ["EU", None]),
+        ("g,x\nEU,NA\nNA,2\n", [], ["EU", None]),
+        ("g,x\nEU,NA\nNA,2\n", ["--ignore", "x"], ["EU", None]),
+        ('"g","x"\n"EU","NA"\n"NA","2"\n', [], ["EU", None]),
+        ("g,x\n1,1\nNA,2\n", ["--factor", "g"], ["1", None]),
+        ("g,x\nEU,1\nNA,2\n", ["--na", "NA"], ["EU", None]),
+        ("g,x\nEU,NA\nNA,2\n", ["--na="], ["EU", "NA"]),
+        ('"g","x"\n"EU",1\nNA,2\n', ["--na="], ["EU", "NA"]),
+    ],
+)
+def test_na_is_missing_where_the_file_or_an_option_shows_it(read, content, options, labels):
+    assert [None if pd.isna(label) else label for label in read(content, *options)["g"]] == labels
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["g,x\nEU,1\nNA,\n", "x, g\n1, EU\n2, NA\n", '"g","x"\nEU,1\nNA,2\n', '"g","x"\n"EU","1"\n"NA","2"\n'],
+)
+@pytest.mark.parametrize("options", [[], ["--na=-99"], ["--factor", "g"], ["--formula", "x ~ ."]])
+def test_otherwise_na_is_asked_about(read, content, options):
+    with pytest.raises(ValueError, match=r"'g' has 'NA' in data row 2.*--na NA.*--na="):
+        read(content, *options)
+
+
+def test_a_column_outside_the_model_is_not_refused(read):
+    content = "y,x,g,width\n1,2,EU,3.5 mm\n2,3,NA,4 mm\n"
+    assert read(content, "--formula", "y ~ np.log(x + 0.5)")["width"].tolist() == ["3.5 mm", "4 mm"]
+    assert read(content, needed=["g"], factors=["g"], copy_columns=True)["g"].tolist() == ["EU", "NA"]
+
+
+@pytest.mark.parametrize("name", ["data.parquet", "data.feather"])
+def test_a_stored_index_is_used_only_if_it_is_named(read, tmp_path, name):
+    stored = pd.DataFrame({"firm": ["a", "b"], "year": [7, 9], "x": [1.5, 2], "g": ["NA", "EU"]})
+    table = pa.Table.from_pandas(stored.set_index(["firm", "year"]))
+    if name.endswith("parquet"):
+        table.to_pandas().to_parquet(tmp_path / name)
+    else:
+        with pa.ipc.new_file(tmp_path / name, table.schema) as writer:
+            writer.write(table)
+    assert read(None, name=name).to_dict("list") == stored[["x", "g"]].to_dict("list")
+    assert list(read(None, "--ignore", "firm", name=name)) == ["x", "g"]
+    assert list(read(None, "--columns", "x,Firm", name=name)) == ["x", "firm"]
+    assert list(read(None, "--formula", "x ~ log(year)", name=name)) == ["x", "g", "year"]
+    assert list(read(None, name=name, needed=["year"])) == ["x", "g", "year"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["37.6 mm", "40 mm"],
+        ["10mg", "20mg"],
+        ["-3.5 °C", "21 °C"],
+        ["21.5 kg/m2", "1,200 kg/m2"],
+        ["5 µg/L", "NA", "7 µg/L"],
+        [f"{i} {'kg' if i % 2 else 'g'}" for i in range(30)],
+    ],
+)
+def test_numbers_with_units_are_refused(read, cells):
+    content = pd.DataFrame({"size": cells, "y": 1}).to_csv(index=False)
+    with pytest.raises(ValueError, match=f"'size' looks numeric, but data row 1 has '{cells[0]}'"):
+        read(content)
+    assert read(content, "--factor", "size", "--na=")["size"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["4th", "5th"], ["2WD", "4WD"], ["1 low", "2 high"], ["10-19 y", "20-29 y"], ["none", "10mg", "20mg"]],
+)
+def test_labels_may_start_with_a_digit(read, cells):
+    assert read(pd.DataFrame({"g": cells, "y": 1}).to_csv(index=False))["g"].tolist() == cells
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize(("opened", "closed"), [(0, 1), (2, 3), (2, 6), (2, None), (3000, 3002)])
+@pytest.mark.parametrize("closing", ['"{}', '"{}"', '{}"'])
+def test_an_open_quote_never_swallows_rows(read, newline, column, opened, closed, closing):
+    rows = [
+        ["a", "b", "c"],
+        *([f"left{i % 3}", f"middle{i % 3}", f"right{i % 3}"] for i in range(opened + 9)),
+    ]
+    rows[opened][column] = '"' + rows[opened][column]
+    if closed:
+        rows[closed][column] = closing.format(rows[closed][column])
+    with pytest.raises(ValueError, match="quote"):
+        read("".join(",".join(row) + newline for row in rows))
+
+
+@pytest.mark.parametrize("note", ["two\nlines", "1 High St, Leeds\nYorkshire, UK", 'a 5" pipe,\nbent'])
+def test_a_quoted_cell_may_have_several_lines(read, note):
+    frame = pd.DataFrame({"x": [1, 2, 3], "note": ["none", note, "none"], "y": [4, 5, 6]})
+    assert read(frame.to_csv(index=False)).to_dict("list") == frame.to_dict("list")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,33 @@ _MISSING_NUMBERS = ["NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/
 _MOST_NUMBERED_LABELS = 10
 TELLING_ROWS = 100  # a fraction among these makes a column one of measurements
 _DRESSED_NUMBER = (
-    r"^[-+\x{2212}(]?\p{Sc}?\s?-?[.,]?\d[\d.,'\x{2019}\p{Zs}]*([eE][-+]?\d+)?\p{Zs}?[%\p{Sc}]?[-)]?$"
+    r"^[-+\x{2212}(]?\p{Sc}?\s?-?[.,]?\d[\d.,'\x{2019}\p{Zs}]*(?:[eE][-+]?\d+)?\p{Zs}?"
+    r"(?:[%\p{Sc}]?[-)]?|(?P<unit>[\p{L}°‰/](?:[\p{L}°²³/. ]|m[23])*))$"
 )
+_CODE = r"^\d+(st|nd|rd|th)\b|^\d[A-Z]+$"  # such as 2nd and 4WD, whose letters are no unit
 
 Column: TypeAlias = np.ndarray | pd.Categorical
 
 
+class Cells(NamedTuple):
+    """What a file holds, before its columns have their types."""
+
+    table: pa.Table
+    index: Sequence[str]  # the columns that label the rows
+    missing: Sequence[str]  # what stands for a missing value
+    decimal: str | None = None  # None if the file stores types
+    na_is_unclear: bool = False
+
+
+def plain_number(decimal: str) -> str:
+    return rf"[-+]?(\d+([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
+
+
 def from_text(name: str, cells: pa.ChunkedArray, decimal: str, missing: Sequence[str]) -> Column:
     """Numbers if every cell that is not missing is one, and otherwise labels."""
-    numbers = None if missing else _numbers(cells, decimal)  # Most columns need no cleaning.
+    numbers = _numbers(cells, decimal) if {*missing} <= {"NA"} else None  # Most columns need no cleaning.
     if numbers is None:
-        cleaned = _without(pc.utf8_trim_whitespace(cells), ["", *missing, *_MISSING_NUMBERS])
+        cleaned = _cleaned(cells, missing)
         numbers = _numbers(cleaned, decimal)
         if numbers is None:
             _refuse_spoiled_numbers(name, cleaned, decimal)
@@ -39,7 +55,7 @@ def from_text(name: str, cells: pa.ChunkedArray, decimal: str, missing: Sequence
 
 
 def from_typed(name: str, cells: pa.ChunkedArray, missing: Sequence[str], factor: bool) -> Column:
-    """A Parquet column keeps the type that it was stored with."""
+    """A column keeps the type that it was stored or parsed with."""
     kind = cells.type
     if pa.types.is_nested(kind):
         raise ValueError(f"column {name!r} holds {kind}, not numbers or labels; leave it out with --ignore")
@@ -65,17 +81,23 @@ def as_copy(cells: pa.ChunkedArray, decimal: str, missing: Sequence[str]) -> Col
 def as_labels(cells: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:
     """Levels are in order of value if they are all numbers, and otherwise in alphabetical order."""
     typed = cells.dictionary_encode().to_pandas().array
-    tidy = (
-        typed.categories.astype(str).str.strip().str.normalize("NFC")
-    )  # An accent can be encoded in two ways.
+    tidy = typed.categories.astype(str).str.strip().str.normalize("NFC")  # An accent has two encodings.
     labels = pd.Categorical(tidy.where(~tidy.isin(["", *missing]))).take(typed.codes, allow_fill=True)
     levels = labels.categories.sort_values()
     values = pd.to_numeric(levels, errors="coerce")
     return labels.reorder_categories(levels if values.hasnans else levels[np.argsort(values, kind="stable")])
 
 
-def _without(cells: pa.ChunkedArray, markers: Sequence[str]) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(cells, pa.array(markers)), None, cells)
+def has_na_among_numbers(cells: pa.ChunkedArray, decimal: str) -> bool:
+    if cells.type != pa.string() or pc.index(cells, "NA").as_py() < 0:
+        return False
+    numbers = _numbers(_cleaned(cells, []), decimal)
+    return numbers is not None and not np.isnan(numbers).all()
+
+
+def _cleaned(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(cells, pa.array(["", *missing, *_MISSING_NUMBERS])), None, cells)
 
 
 def _numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
@@ -93,11 +115,12 @@ def _numbers(cells: pa.ChunkedArray, decimal: str) -> np.ndarray | None:
 def _refuse_spoiled_numbers(name: str, cells: pa.ChunkedArray, decimal: str) -> None:
     """Measurements with a stray word or a unit among them must not turn into a factor unnoticed."""
     distinct = pc.unique(cells).drop_null()
-    numeric = pc.sum(pc.match_substring_regex(distinct, _DRESSED_NUMBER)).as_py()
-    if numeric < len(distinct) and numeric <= max(_MOST_NUMBERED_LABELS, len(distinct) / 2):
+    amounts = distinct.filter(pc.invert(pc.match_substring_regex(distinct, _CODE)))
+    per_unit = pc.extract_regex(amounts, _DRESSED_NUMBER).drop_null().field("unit").to_pandas().value_counts()
+    mostly_numbers = per_unit.max() > _MOST_NUMBERED_LABELS and per_unit.sum() > len(distinct) / 2
+    if not mostly_numbers and per_unit.max() != len(distinct):
         return
-    plain = rf"^[-+]?(\d+[{decimal}]?\d*|[{decimal}]\d+)([eE][-+]?\d+)?$"
-    row = pc.index(pc.match_substring_regex(cells, plain), False).as_py()
+    row = pc.index(pc.match_substring_regex(cells, f"^{plain_number(decimal)}$"), False).as_py()
     raise ValueError(
         f"column {name!r} looks numeric, but data row {row + 1} has {cells[row].as_py()[:40]!r}, "
         f"which is not a plain number with the decimal mark {decimal!r}; "

@@ -4,55 +4,129 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import functools
 import io
 import itertools
 import re
 import statistics
-from collections.abc import Callable
-from dataclasses import dataclass
+from argparse import Namespace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import clevercsv
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from bisector.cli.column_types import TELLING_ROWS
+from bisector.cli.column_types import TELLING_ROWS, Cells, has_na_among_numbers, plain_number
+from bisector.cli.names import is_among
+from bisector.cli.terminal import tell
 
 _SAMPLE_CHARACTERS = 1 << 15
 _SAMPLE_LINES = 10  # at least
 _BLOCK_BYTES = 1 << 24  # also the limit on one row
+_BARE_IN_R = {"NA", "NaN", "Inf", "TRUE", "FALSE"}
 
 
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    names: list[str]
-    lines_above: int
-    header_end: int
-    decimal: str
-    measured: list[str]  # the columns that start as plain numbers, not all whole
-
-
-def read_delimited(
-    file: Path, encoding: str, skip: int | None, needs_text: Callable[[str], bool]
-) -> tuple[pa.Table, Layout]:
-    """Columns of text, or of floats where every cell is plainly one or is empty, which is faster.
-
-    `skip` is the number of lines above the header, or None to find it.
-    """
+def read_delimited(file: Path, options: Namespace, as_text: Sequence[str]) -> Cells:
+    """`as_text` names the columns whose spelling matters, even if they hold numbers."""
     try:
-        layout = _layout(_first_lines(file, encoding, skip or 0), skip)
-        floats = [name for name in layout.measured if not needs_text(name)]
-        return _cells(file, encoding, layout, floats), layout
+        return _TextFile(file, options).cells(as_text)
     except LookupError:
-        raise ValueError(f"--encoding: there is no text encoding named {encoding!r}") from None
+        raise ValueError(f"--encoding: there is no text encoding named {options.encoding!r}") from None
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
-        if not isinstance(error, UnicodeError) and "UTF8" not in str(error):
-            raise ValueError(f"the file cannot be read as CSV: {error}") from None
-        raise ValueError(
-            f"the file is not {encoding} text; save it as UTF-8, or give --encoding (cp1252, utf-16, ...)"
-        ) from None
+        cause = f"the file cannot be read as CSV: {error}"
+        if ragged := re.search(r"Expected (\d+) columns, got (\d+): (.{,60})", cause, re.DOTALL):
+            cause = f"the header has {ragged[1]} fields, but the row {ragged[3]!r} has {ragged[2]}; "
+            cause += "correct the row or its quotes, or give --skip if the header is on another line"
+        elif isinstance(error, UnicodeError) or "UTF8" in cause:
+            cause = f"the file is not {options.encoding} text; give its --encoding (cp1252, utf-16, ...)"
+        raise ValueError(cause) from None
+
+
+class _TextFile:
+    """A file, with the layout that its first lines and the command's options show."""
+
+    def __init__(self, file: Path, options: Namespace) -> None:
+        self.file, self.options, skip = file, options, options.skip or 0
+        lines = _first_lines(file, options.encoding, skip)
+        self.delimiter = _delimiter(lines)
+        reader = csv.reader(lines, delimiter=self.delimiter)
+        rows, ends = zip(*(([cell.strip() for cell in row], reader.line_num) for row in reader), strict=True)
+        header = _header(rows) if options.skip is None else 0
+        self.names, self.sample, self.header_end = rows[header], rows[header + 1 :], skip + ends[header]
+        above = skip + (ends[header - 1] if header else 0)
+        if options.skip is None and all(re.fullmatch(r"[-+.,\d]*([eE][-+]?\d+)?", n) for n in self.names):
+            raise ValueError(f"line {above + 1} holds no column names; add them, or give --skip {above}")
+        if above:
+            tell(f"Took line {above + 1} as the header.")
+        self.decimal = options.decimal or _decimal_mark(self.sample, self.delimiter)
+        # R quotes all text and nothing else, so there a bare NA is missing, and a quoted one is a label.
+        bare = re.sub(r'"[^"]*("|$)', "", "".join(lines[above - skip :]))
+        from_r = set(re.findall(r"\b[^\W\d]+", bare)) <= _BARE_IN_R and re.search(r"\w", bare)
+        self.null = "NA" if from_r and "" not in options.na else ""
+        if from_r and lines[-1][0] == '"' and {len(row) for row in self.sample[:2]} == {len(self.names) + 1}:
+            self.names = ["", *self.names]  # write.table gives the row names no field in the header.
+
+    def cells(self, as_text: Sequence[str]) -> Cells:
+        table, missing = self._read(as_text), self.options.na
+        if pc.any(self._is_blank(table[0])).as_py():
+            table = table.filter(pc.invert(functools.reduce(pc.and_, map(self._is_blank, table.columns))))
+        # Spreadsheets add nameless columns that are empty. R and pandas put row names in leading ones.
+        kept = [
+            i for i, name in enumerate(self.names) if name or not pc.all(self._is_blank(table[i])).as_py()
+        ]
+        index = [f"column{i + 1}" for i in itertools.takewhile(lambda i: not self.names[i], kept)]
+        table = table.select(kept).rename_columns([self.names[i] or f"column{i + 1}" for i in kept])
+        if "" not in missing and any(has_na_among_numbers(column, self.decimal) for column in table.columns):
+            missing = [*missing, "NA"]
+        return Cells(table, index, missing, self.decimal, na_is_unclear=not self.null and "" not in missing)
+
+    def _read(self, as_text: Sequence[str]) -> pa.Table:
+        """Columns of text, but measurements are floats where every cell is plainly one, which is faster."""
+        rows = [row for row in self.sample[:TELLING_ROWS] if len(row) == len(self.names)]
+        plain, floats = re.compile(plain_number(self.decimal)).fullmatch, []
+        for name, *cells in zip(self.names, *rows, strict=True):
+            cells = [cell for cell in cells if cell not in {"", self.null}]
+            measured = all(map(plain, cells)) and any(float(cell.replace(",", ".")) % 1 for cell in cells)
+            if measured and name and not any(self.options.na) and not is_among(name, as_text):
+                floats.append(name)
+        for attempt in [floats, []] if floats else [[]]:
+            with contextlib.suppress(pa.ArrowInvalid):
+                return self._parse(attempt)
+        return self._parse([], on_ragged=lambda row: "error" if row.text.strip(" \t,;|") else "skip")
+
+    def _parse(self, floats: list[str], on_ragged: Callable[..., str] | None = None) -> pa.Table:
+        reading = ReadOptions(skip_rows=self.header_end, column_names=self.names, block_size=_BLOCK_BYTES)
+        reading.encoding = self.options.encoding
+        reading.use_threads = on_ragged is None  # Arrow's threads must not hold a Python function at exit.
+        parsing = ParseOptions(
+            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+        )
+        types = dict.fromkeys(self.names, pa.string()) | dict.fromkeys(floats, pa.float64())
+        converting = ConvertOptions(column_types=types, null_values=[self.null], decimal_point=self.decimal)
+        if self.null:
+            converting.strings_can_be_null, converting.quoted_strings_can_be_null = True, False
+        table = read_csv(self.file, reading, parsing, converting)
+        self._refuse_open_quotes(table)
+        return table
+
+    def _refuse_open_quotes(self, table: pa.Table) -> None:
+        """An open quote takes in all up to the next one. If that is in its column, the row seems whole."""
+        last = len(self.names) - 1
+        for i, cells in enumerate(table.columns):
+            broken = cells.filter(pc.match_substring_regex(cells, "[\r\n]")) if cells.type == "string" else []
+            for cell in [self.names[i], *(str(cell).rstrip("\r\n") for cell in broken)]:
+                first, *below = (line.count(self.delimiter) for line in re.split(r"[\r\n]+", cell))
+                holds_a_row = last in below or (len(below) == 1 and below[0] >= i)
+                is_prose = 0 < cell.count(self.delimiter) == cell.count(f"{self.delimiter} ")
+                if first >= last - i and holds_a_row and not is_prose:
+                    raise ValueError(f"the quote before {cell[:40]!r} is not closed on its row")
+
+    def _is_blank(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        if cells.type == "string":
+            return pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(False)
+        return pc.and_(cells.is_null(), self.null == "")
 
 
 def _first_lines(file: Path, encoding: str, skip: int) -> list[str]:
@@ -65,103 +139,27 @@ def _first_lines(file: Path, encoding: str, skip: int) -> list[str]:
     return [lines[0].removeprefix("\ufeff"), *lines[1:]]
 
 
-def _layout(lines: list[str], skip: int | None) -> Layout:
-    dialect = clevercsv.Sniffer().sniff("".join(lines), delimiters=[",", ";", "\t", "|"])
-    delimiter = (dialect and dialect.delimiter) or ","
-    if _is_one_column(lines):
-        delimiter = ";"
-    reader = csv.reader(lines, delimiter=delimiter)
-    rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-    filled = [sum(map(bool, row)) for row, _ in rows]
-    # A title fills few cells, even where a spreadsheet has padded it to the table's width.
-    usual = statistics.median_high([count for count in filled if count] or [0])
-    header = 0 if skip is not None else next((i for i, count in enumerate(filled) if count > usual / 2), 0)
-    names, end = rows[header]
-    above = (skip or 0) + (rows[header - 1][1] if header else 0)
-    if skip is None and all(re.fullmatch(r"[-+.,\d]*([eE][-+]?\d+)?", name) for name in names):
-        raise ValueError(
-            f"line {above + 1} holds no column names; add a header, or give --skip {above} if it is one"
-        )
-    data = [row for row, _ in rows[header + 1 :]]
-    decimal = _decimal_mark([cell for row in data for cell in row], delimiter)
-    return Layout(delimiter, names, above, (skip or 0) + end, decimal, _measured(names, data, decimal))
-
-
-def _measured(names: list[str], rows: list[list[str]], decimal: str) -> list[str]:
-    plain = re.compile(rf"([-+]?\d*[{decimal}]?\d+([eE][-+]?\d+)?)?").fullmatch
-    columns = zip(*(row for row in rows[:TELLING_ROWS] if len(row) == len(names)), strict=True)
-    return [
-        name
-        for name, cells in zip(names, columns, strict=False)
-        if name
-        and all(map(plain, cells))
-        and any(float(cell.replace(",", ".")) % 1 for cell in cells if cell)
-    ]
-
-
-def _is_one_column(lines: list[str]) -> bool:
-    """One name above numbers. With no delimiter in the file, a decimal comma would pass for one."""
+def _delimiter(lines: list[str]) -> str:
     name, *cells = filter(None, map(str.strip, lines))
-    return not re.search(r"[,;\t|]", name) and all(re.fullmatch(r"[-+]?\d+(,\d+)?", cell) for cell in cells)
+    if not re.search(r"[,;\t|]", name) and all(re.fullmatch(r"[-+]?\d+(,\d+)?", cell) for cell in cells):
+        return ";"  # One name above numbers, whose decimal commas would pass for delimiters.
+    dialect = clevercsv.Sniffer().sniff("".join(lines), delimiters=[",", ";", "\t", "|"])
+    return (dialect and dialect.delimiter) or ","
 
 
-def _decimal_mark(cells: list[str], delimiter: str) -> str:
+def _header(rows: Sequence[list[str]]) -> int:
+    """A title fills few cells, even where a spreadsheet has padded it to the table's width."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = statistics.median_high([count for count in filled if count] or [0])
+    return next((i for i, count in enumerate(filled) if count > usual / 2), 0)
+
+
+def _decimal_mark(rows: Sequence[list[str]], delimiter: str) -> str:
     """1,234 proves nothing, since its comma may mark thousands. Among semicolons, nor does 1.234.
 
     In doubt it gives the other mark, so that such a number is refused.
     """
-    numbers = [cell for cell in cells if re.fullmatch(r"[-+]?(\d+,|\d*\.)\d+([eE][-+]?\d+)?", cell)]
+    numbers = [c for row in rows for c in row if re.fullmatch(r"[-+]?(\d+,|\d*\.)\d+([eE][-+]?\d+)?", c)]
     proofs = "".join(cell for cell in numbers if not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell))
     doubtful_point = delimiter == ";" and "." in "".join(numbers) and "." not in proofs
     return "," if "," in proofs or doubtful_point else "."
-
-
-def _cells(file: Path, encoding: str, layout: Layout, floats: list[str]) -> pa.Table:
-    ragged = []
-
-    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.replace(layout.delimiter, "").strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
-
-    for parsed in [floats, []] if floats else [[]]:
-        with contextlib.suppress(pa.ArrowInvalid):
-            return _parse(file, encoding, layout, parsed, None)
-    try:
-        return _parse(file, encoding, layout, [], on_ragged)
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        raise ValueError(
-            f"the header (line {layout.lines_above + 1}) has {len(layout.names)} fields, but the row "
-            f"{ragged[0].text[:60]!r} has {ragged[0].actual_columns}; correct the row, or give --skip "
-            "if the header is on another line"
-        ) from None
-
-
-def _parse(
-    file: Path, encoding: str, layout: Layout, floats: list[str], on_ragged: Callable[..., str] | None
-) -> pa.Table:
-    reading = pyarrow.csv.ReadOptions(
-        skip_rows=layout.header_end,
-        column_names=layout.names,
-        encoding=encoding,
-        block_size=_BLOCK_BYTES,
-        use_threads=on_ragged is None,  # Arrow's threads must not hold a Python function when Python exits.
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-    )
-    converting = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(layout.names, pa.string()) | dict.fromkeys(floats, pa.float64()),
-        null_values=[""],
-        decimal_point=layout.decimal,
-    )
-    table = pyarrow.csv.read_csv(file, reading, parsing, converting)
-    # A quote left open in the last column takes in the rows below it, and still leaves a full row.
-    last = table.column(-1)
-    for cell in [] if layout.names[-1] in floats else last.filter(pc.match_substring(last, "\n")).to_pylist():
-        if cell.split("\n")[1].count(layout.delimiter) == len(layout.names) - 1:
-            raise ValueError(f"the quote before {cell[:40]!r} is not closed on its row")
-    return table

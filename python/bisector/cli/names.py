@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+
+Names = Sequence[str | None]  # as options give them: None if one was not given
 
 
 def match_column(name: str, columns: Iterable[str], option: str) -> str:
@@ -27,9 +30,15 @@ def match_columns(names: Iterable[str] | None, columns: Iterable[str], option: s
     return list(dict.fromkeys(match_column(part, columns, option) for part in parts if part))
 
 
-def may_match(column: str, names: Iterable[str]) -> bool:
-    """True of every column that `match_columns` would give for these names, and of few others."""
-    return any(_loose(column) in _loose(name) for name in names)
+def is_among(column: str, names: Names) -> bool:
+    """Whether `match_columns` could give this column for these names. Unlike it, this refuses nothing."""
+    if column in names:
+        return True
+    return _loose(column) in {_loose(part) for name in names if name for part in [name, *name.split(",")]}
+
+
+def is_mentioned(column: str, formula: str) -> bool:
+    return column in formula and bool(re.search(rf"(?<!\w){re.escape(column)}(?!\w)", formula))
 
 
 def numbers(text: str) -> list[float]:

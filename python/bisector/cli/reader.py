@@ -12,21 +12,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bisector._runtime import Runtime
-from bisector.cli.column_types import Column, as_copy, as_labels, from_text, from_typed
-from bisector.cli.names import listed, match_columns, may_match
+from bisector.cli.column_types import Cells, Column, as_copy, as_labels, from_text, from_typed
+from bisector.cli.names import Names, is_among, is_mentioned, listed, match_columns
 from bisector.cli.terminal import tell
 
 _COLUMNS_HELP = "use only these columns, and those that other options name"
+# What programs call a column of row names, once they have read it as data.
+_ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|row[._]?names|__index_level_\d+__")
+_ASK_ABOUT_NA = "which is unclear; give --na NA if it means missing, or --na= if it is a label"
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, columns_help: str = _COLUMNS_HELP) -> None:
     """Add FILE and the options that `read_data` follows."""
-    parser.add_argument(
-        "file", type=Path, metavar="FILE", help="a CSV, TSV or Parquet file with named columns"
-    )
+    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV, Parquet or Feather file")
     add_reading_arguments(parser, columns_help)
 
 
@@ -41,14 +41,12 @@ def add_reading_arguments(parser: argparse.ArgumentParser, columns_help: str = _
     group.add_argument("--na", action="append", default=[], metavar="TEXT", help="a cell that means missing")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',' (default: detected)")
     group.add_argument("--skip", type=int, metavar="N", help="lines above the header (default: detected)")
-    group.add_argument(
-        "--encoding", default="utf-8", metavar="NAME", help="the text encoding (default: utf-8)"
-    )
+    group.add_argument("--encoding", default="utf-8", metavar="NAME", help="of the text (default: utf-8)")
 
 
 def read_data(
     arguments: argparse.Namespace,
-    needed: Sequence[str | None] = (),
+    needed: Names = (),
     factors: Sequence[str] = (),
     copy_columns: bool = False,
 ) -> pd.DataFrame:
@@ -60,26 +58,32 @@ def read_data(
     """
     threads = Runtime.quiet(arguments.threads).threads
     pa.set_cpu_count(threads)
-    factors = [*factors, *(arguments.factor or [])]
-    copied = (copy_columns and arguments.columns) or []
-    table, decimal = _read_table(arguments, [*factors, *copied])
-    used = table.column_names
-    if arguments.columns or copy_columns:
-        used = match_columns(filter(None, needed), used, arguments.file.name)
-    names = _chosen(table.column_names, used, arguments)
-    labels = set(match_columns(factors, table.column_names, "--factor"))
+    factors, columns = [*factors, *(arguments.factor or [])], arguments.columns or []
+    cells = _read_cells(arguments, as_text=factors + columns if copy_columns else factors)
+    table, formula = cells.table, getattr(arguments, "formula", None) or "."  # A dot is every column.
+    named = [*needed, *(name for name in table.column_names if is_mentioned(name, formula))]
+    names = _chosen(cells, arguments, needed, named + factors, only_needed=bool(columns) or copy_columns)
+    _refuse_totals(table[next((name for name in table.column_names if name not in cells.index), 0)])
+    labels = match_columns(factors, table.column_names, "--factor")
+    uses_all = is_mentioned(".", formula) and not copy_columns
 
     def convert(name: str) -> Column:
-        if decimal is None or table[name].type != pa.string():
-            return from_typed(name, table[name], arguments.na, name in labels)
+        if cells.decimal is None or table[name].type != pa.string():
+            return from_typed(name, table[name], cells.missing, name in labels)
         if name in labels:
-            return as_labels(table[name], arguments.na)
-        if copy_columns and name not in used:
-            return as_copy(table[name], decimal, arguments.na)
-        return from_text(name, table[name], decimal, arguments.na)
+            return as_labels(table[name], cells.missing)
+        if is_used(name):
+            return from_text(name, table[name], cells.decimal, cells.missing)
+        return as_copy(table[name], cells.decimal, arguments.na)
+
+    def is_used(name: str) -> bool:
+        return uses_all or is_among(name, named)
 
     with ThreadPoolExecutor(threads) as pool:
         frame = pd.DataFrame(dict(zip(names, pool.map(convert, names), strict=True)), copy=False)
+    if cells.na_is_unclear and not copy_columns:  # A saved model knows whether NA is one of its levels.
+        for name in filter(is_used, frame.select_dtypes("category")):
+            refuse_cells(frame[name], frame[name] == "NA", _ASK_ABOUT_NA)
     _describe(frame)
     return frame
 
@@ -119,83 +123,53 @@ def refuse_missing(
             raise ValueError(f"column {name!r} is infinite in data row {row + 1}; correct it")
 
 
-def _read_table(arguments: argparse.Namespace, as_text: Sequence[str]) -> tuple[pa.Table, str | None]:
-    """The cells, and the decimal mark of a text file."""
-    file = arguments.file.absolute()  # Arrow would expand a leading tilde.
+def _read_cells(arguments: argparse.Namespace, as_text: Sequence[str]) -> Cells:
+    file, suffix = arguments.file.absolute(), arguments.file.suffix.lower()  # Arrow would expand a tilde.
     if not file.is_file():
         raise ValueError(f"{arguments.file} {'is not a regular file' if file.exists() else 'does not exist'}")
-    if file.suffix.lower() in {".xlsx", ".xls", ".ods"}:
+    if suffix in {".xlsx", ".xls", ".ods"}:
         raise ValueError(f"{arguments.file} is a workbook; save its sheet as CSV")
     if (arguments.skip or 0) < 0:
         raise ValueError("--skip cannot be negative")
-    if file.suffix.lower() in {".parquet", ".pq"}:
-        table, decimal = _read_parquet(file), None
+    if suffix in {".parquet", ".pq", ".feather", ".arrow"}:
+        from pyarrow.parquet import ParquetFile
+
+        with pa.OSFile(str(file)) as stream:
+            is_parquet = suffix in {".parquet", ".pq"}
+            table = ParquetFile(stream).read() if is_parquet else pa.ipc.open_file(stream).read_all()
+        cells = Cells(table, (table.schema.pandas_metadata or {}).get("index_columns", []), arguments.na)
     else:
         from bisector.cli.delimited import read_delimited  # CleverCSV is slow to import.
 
-        def needs_text(name: str) -> bool:
-            return bool(arguments.na or arguments.decimal) or may_match(name, as_text)
-
-        table, layout = read_delimited(file, arguments.encoding, arguments.skip, needs_text)
-        if layout.lines_above:
-            tell(f"Took line {layout.lines_above + 1} as the header.")
-        table, decimal = _named(_without_blank_rows(table)), arguments.decimal or layout.decimal
-    if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+        cells = read_delimited(file, arguments, as_text)
+    if repeated := [name for name, count in Counter(cells.table.column_names).items() if count > 1]:
         raise ValueError(f"more than one column is named {repeated[0]!r}")
-    if not table.num_rows or not table.num_columns:
+    if not cells.table.num_rows or not cells.table.num_columns:
         raise ValueError("the file has no rows of data")
-    _refuse_totals(table.column(0))
-    return table, decimal
+    return cells
 
 
 def _refuse_totals(first_column: pa.ChunkedArray) -> None:
     last = first_column[-1].as_py()
-    if (
-        re.fullmatch(r"(grand )?totals?:?", str(last).strip().lower())
-        and pc.index(first_column, last).as_py() == len(first_column) - 1
-    ):
-        raise ValueError(
-            f"the last row starts with {last!r}, so it seems to be a sum and not data; remove it"
-        )
+    is_total = re.fullmatch(r"(grand )?totals?:?", str(last).strip().lower())
+    if is_total and first_column.to_pylist().count(last) == 1:
+        raise ValueError(f"the last row starts with {last!r}, so it seems to be a sum; remove it")
 
 
-def _read_parquet(file: Path) -> pa.Table:
-    import pyarrow.parquet
-
-    with pa.memory_map(str(file)) as stream:
-        table = pyarrow.parquet.ParquetFile(stream).read()
-    return table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-
-
-def _is_blank(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.equal(pc.utf8_trim_whitespace(cells), "") if cells.type == pa.string() else cells.is_null()
-
-
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    blank = _is_blank(table.column(0))
-    for cells in table.columns[1:]:
-        if not pc.any(blank).as_py():
-            return table
-        blank = pc.and_(blank, _is_blank(cells))
-    return table.filter(pc.invert(blank))
-
-
-def _named(table: pa.Table) -> pa.Table:
-    """Drop the nameless columns that spreadsheets, R and pandas add, and name any others by position."""
-    kept = {}
-    for i, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if not name and pc.all(_is_blank(cells)).as_py():
-            continue
-        if not name and i == 0 and len(pc.unique(cells)) == len(cells):
-            tell("Left out the first column, which has no name and labels the rows.")
-            continue
-        kept[i] = name or f"column{i + 1}"
-    return table.select(list(kept)).rename_columns(list(kept.values()))
-
-
-def _chosen(names: list[str], used: list[str], arguments: argparse.Namespace) -> list[str]:
-    chosen = {*used, *match_columns(arguments.columns, names, "--columns")}
-    chosen -= set(match_columns(arguments.ignore, names, "--ignore"))
+def _chosen(
+    cells: Cells, arguments: argparse.Namespace, needed: Names, named: Names, only_needed: bool
+) -> list[str]:
+    """An index labels the rows, so it is data only to a user who names it."""
+    names = cells.table.column_names
+    if only_needed:
+        chosen = {*match_columns(filter(None, needed), names, arguments.file.name)}
+        chosen |= {*match_columns(arguments.columns, names, "--columns")}
+    else:
+        index = [name for name in names if name in cells.index or _ROW_NAMES.fullmatch(name)]
+        if index := [name for name in index if not is_among(name, named)]:
+            tell(f"Left out the index, which labels the rows, as no option names it: {listed(index)}")
+        chosen = {*names} - {*index}
+    chosen -= {*match_columns(arguments.ignore, names, "--ignore")}
     if not chosen:
         raise ValueError("no columns are left to use")
     return [name for name in names if name in chosen]
