@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -35,9 +36,7 @@ class Session::State {
   bool can_share() const { return threads_ > 1 && task_ == nullptr; }
 
   void share(Index count, const std::function<void(Index)>& task) {
-    while (Index(workers_.size()) + 1 < std::min<Index>(threads_, count)) {
-      workers_.emplace_back([this] { serve(); });
-    }
+    start_workers(std::min<Index>(threads_, count) - 1);
     task_ = &task;
     count_ = count;
     unfinished_ = count;
@@ -57,6 +56,15 @@ class Session::State {
   Index done = 0, total = 0;
 
  private:
+  void start_workers(Index wanted) {
+    try {
+      while (Index(workers_.size()) < wanted) workers_.emplace_back([this] { serve(); });
+    } catch (const std::system_error&) {
+      // A limit on processes or memory allows no more. Fewer threads give the same result.
+      threads_ = int(workers_.size()) + 1;
+    }
+  }
+
   template <class Change>
   void announce(Change change) {
     {
@@ -91,7 +99,7 @@ class Session::State {
     }
   }
 
-  const int threads_;
+  int threads_;
   const Observer observer_;
   Clock::time_point due_ = Clock::now() + kObserverInterval;
   std::vector<std::thread> workers_;

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bisector._runtime import Progress, running
+from bisector._runtime import Progress, interrupted_by, running
 from bisector._validation import Ints
 
 Item = TypeVar("Item")
@@ -66,23 +67,55 @@ def map_resamples(
     """Runs work(item, threads) for each fold or subsample through joblib, sharing out the threads."""
     from joblib import Parallel, delayed, effective_n_jobs
 
-    with running(n_threads, progress, unit) as runtime:
+    with running(n_threads, progress, unit) as runtime, _Jobs() as jobs:
         threads = max(1, runtime.threads // min(effective_n_jobs(n_jobs), max(1, len(items))))
-        jobs = (
-            delayed(_numbered)(work, item, threads, f"{unit} {i + 1} of {len(items)}")
+        calls = (
+            delayed(jobs.run)(work, item, threads, f"{unit} {i + 1} of {len(items)}")
             for i, item in enumerate(items)
         )
+        if runtime.progress is None:  # Not every backend can stream.
+            return list(Parallel(n_jobs, prefer="threads")(calls))
         results = []
-        returned = "list" if runtime.progress is None else "generator"  # not every backend can stream
-        for result in Parallel(n_jobs, prefer="threads", return_as=returned)(jobs):
+        stream = Parallel(n_jobs, prefer="threads", return_as="generator")(calls)
+        for result in stream:
             results.append(result)
-            if runtime.progress is not None:
+            try:
                 runtime.progress(len(results), len(items))
-    return results
+            except BaseException as error:
+                stream.throw(error)  # A stream that is merely dropped runs on, and then warns.
+        return results
 
 
-def _numbered(work: Callable[[Item, int], Result], item: Item, threads: int, label: str) -> Result:
-    try:
-        return work(item, threads)
-    except (ValueError, RuntimeError) as error:
-        raise ValueError(f"{label} failed: {error}") from error
+class _Jobs:
+    """Lets no job outlive its call. After an error or Ctrl-C, joblib leaves its threads running."""
+
+    def __init__(self) -> None:
+        self._stop = threading.Event()
+        self._changed = threading.Condition()
+        self._threads: set[int] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Jobs, ()  # A job in another process is left to its backend.
+
+    def __enter__(self) -> _Jobs:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        with self._changed:
+            self._changed.wait_for(lambda: self._threads <= {threading.get_ident()})
+
+    def run(self, work: Callable[[Item, int], Result], item: Item, threads: int, label: str) -> Result:
+        with self._changed:
+            self._threads.add(threading.get_ident())
+        try:
+            if self._stop.is_set():
+                raise KeyboardInterrupt
+            with interrupted_by(self._stop):
+                return work(item, threads)
+        except (ValueError, RuntimeError) as error:
+            raise ValueError(f"{label} failed: {error}") from error
+        finally:
+            with self._changed:
+                self._threads.discard(threading.get_ident())
+                self._changed.notify()

@@ -84,7 +84,7 @@ def _add_common_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--json", action="store_true", help="print the result as JSON")
     group.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page with the plots")
     group.add_argument(
-        "--threads", type=_count, metavar="N", help="use at most N threads (default: all cores)"
+        "--threads", type=_count, metavar="N", help="use at most N threads (default: all allowed)"
     )
 
 
@@ -95,10 +95,12 @@ def _count(text: str) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    from bisector._runtime import running
     from bisector.cli import output, report
 
     output.check_destinations(arguments)
-    result = arguments.run(arguments)
+    with running(arguments.threads, None):  # This explains a failed allocation, in reading the file too.
+        result = arguments.run(arguments)
     if arguments.report:
         report.write_report(result, arguments.report)
     text = output.as_json(result) if arguments.json else output.as_text(result)
