@@ -5,17 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
-
-if TYPE_CHECKING:
-    from bisector.storage.remote import ChunkedDesign
 
 
 class Storage(ABC):
@@ -55,8 +51,8 @@ class Storage(ABC):
         """Each column's weighted mean and variance, as the two columns of the result."""
 
     @abstractmethod
-    def design(self, centres: Floats, spreads: Floats) -> _core.Design | ChunkedDesign:
-        """Ones, and then the columns (x - centre) / spread."""
+    def design(self, centres: Floats, spreads: Floats) -> Any:
+        """Ones, and then the columns (x - centre) / spread: a core Design, or one with its methods."""
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         """Binds function(storage, *vectors, ...), which must be a sum over rows, to run where they lie."""

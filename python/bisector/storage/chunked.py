@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,7 @@ from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.storage.base import Storage, check_real_matrix
 from bisector.storage.remote import ChunkedDesign
-from bisector.storage.tasks import (
-    Chunk,
-    Recipe,
-    Share,
-    bind,
-    current_client,
-    is_sent_with_tasks,
-    recipes_of,
-    require_open,
-)
+from bisector.storage.tasks import Chunks, current_client, is_sent_with_tasks
 
 # A fit reads X many times, so an array up to this size is computed only once.
 _MOST_PERSISTED_BYTES = 2**28
@@ -63,54 +54,28 @@ class ChunkedStorage(Storage):
         return replace(self, picked=rows if self.picked is None else self.picked[rows])
 
     @cached_property
-    def _parts(self) -> list[_Part]:
-        chunks, ends = self.array.to_delayed().ravel(), np.cumsum(self.array.chunks[0])
-        starts, recipes = ends - self.array.chunks[0], recipes_of(self.array, chunks)
-        rows = np.arange(len(self)) if self.picked is None else self.picked
-        order = np.argsort(rows, kind="stable")
-        return [
-            _Part(
-                chunks[i],
-                None if recipes is None else recipes[i],
-                places,
-                None if self.picked is None else rows[places] - starts[i],
-            )
-            for i, places in enumerate(np.split(order, np.searchsorted(rows[order], ends[:-1])))
-            if len(places)
-        ]
-
-    def each_chunk(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
-        """Binds function(Chunk, ...) to each chunk in use, and sends it its share of the vectors."""
-        require_open(self.holder)
-        shares = [
-            Share(len(part.places), part.picked, [vector[part.places] for vector in vectors], part.recipe)
-            for part in self._parts
-        ]
-        return bind(function, [part.chunk for part in self._parts], shares, self.array.nbytes)
+    def _chunks(self) -> Chunks:
+        return Chunks(self.array, self.picked, self.holder)
 
     def each(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
-        """The same for function(storage, *vectors, ...)."""
-        return self.each_chunk(partial(_on_storage, function), *vectors)
+        """Binds function(storage, *vectors, ...) to each chunk."""
+        return self._chunks.each(lambda chunk, *rest: function(chunk.storage, *rest), *vectors)
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         run = self.each(function, *vectors)
         return lambda *arguments: reduce(operator.add, run(*arguments))
 
-    def stacked(self, results: list[Floats]) -> Floats:
-        """From each chunk's values, one per row, to all of them in our order."""
-        return np.concatenate(results)[np.argsort(np.concatenate([part.places for part in self._parts]))]
-
     def columns(self, columns: Ints) -> Floats:
-        return self.stacked(self.each(lambda chunk: chunk.columns(columns))())
+        return self._chunks.stacked(self.each(lambda chunk: chunk.columns(columns))())
 
     def times(self, columns: Ints, coefficients: Floats) -> Floats:
-        return self.stacked(self.each(lambda chunk: chunk.times(columns, coefficients))())
+        return self._chunks.stacked(self.each(lambda chunk: chunk.times(columns, coefficients))())
 
     def incomplete_rows(self) -> NDArray[np.bool_]:
         found = self.each(lambda chunk: np.flatnonzero(chunk.incomplete_rows()))()
         gaps = np.zeros(len(self), bool)
-        for part, rows in zip(self._parts, found, strict=True):
-            gaps[part.places[rows]] = True
+        for places, rows in zip(self._chunks.places.values(), found, strict=True):
+            gaps[places[rows]] = True
         return gaps
 
     def extremes(self, columns: Ints) -> Floats:
@@ -129,16 +94,4 @@ class ChunkedStorage(Storage):
         return pooled
 
     def design(self, centres: Floats, spreads: Floats) -> ChunkedDesign:
-        return ChunkedDesign(self, centres, spreads)
-
-
-@dataclass(frozen=True)
-class _Part:
-    chunk: Any
-    recipe: Recipe | None
-    places: Ints  # where its rows stand among the storage's
-    picked: Ints | None  # which of its own those are
-
-
-def _on_storage(function: Callable[..., Any], chunk: Chunk, *arguments: Any) -> Any:
-    return function(chunk.storage, *chunk.share.vectors, *arguments)
+        return ChunkedDesign(self._chunks, centres, spreads)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,7 @@ from bisector import _core
 from bisector._runtime import Runtime
 from bisector._validation import Floats, Ints
 from bisector.storage.base import combination
-from bisector.storage.tasks import Chunk
-
-if TYPE_CHECKING:
-    from bisector.storage.chunked import ChunkedStorage
+from bisector.storage.tasks import Chunk, Chunks
 
 _SERIAL = Runtime(1)
 _REMEMBERED = 2  # the engine works between two points at a time
@@ -25,24 +22,24 @@ _REMEMBERED = 2  # the engine works between two points at a time
 class ChunkedDesign:
     """Has the methods of the core's Design."""
 
-    def __init__(self, storage: ChunkedStorage, centres: Floats, spreads: Floats) -> None:
-        self.storage, self._scaling = storage, (centres, spreads)
+    def __init__(self, chunks: Chunks, centres: Floats, spreads: Floats) -> None:
+        self._chunks, self._centres, self._spreads = chunks, centres, spreads
 
     def each(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
         """Binds function(design, runtime, *vectors, ...) to each chunk."""
-        return self.storage.each_chunk(partial(_on_design, function, *self._scaling), *vectors)
+        return self._chunks.each(partial(_on_design, function, self._centres, self._spreads), *vectors)
 
     def summed(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., Any]:
         run = self.each(function, *vectors)
         return lambda *arguments: reduce(operator.add, run(*arguments))
 
     def model(self, build: Callable[..., _core.Model], mixing: Floats, *vectors: Floats) -> _core.Model:
-        size = (1 + self.storage.shape[1]) * len(mixing)
+        size = (1 + len(self._centres)) * len(mixing)
         return _core.PythonModel(size, ChunkedModel(self, build, mixing, vectors))
 
     def times(self, columns: Ints, coefficients: Floats, runtime: Runtime) -> Floats:
         run = self.each(lambda design, serial: design.times(columns, coefficients, serial))
-        return self.storage.stacked(run())
+        return self._chunks.stacked(run())
 
     def transposed_times(
         self, columns: Ints, values: Floats, runtime: Runtime, single: bool = False
@@ -94,7 +91,7 @@ class _ChunkDesign:
 def _on_design(
     function: Callable[..., Any], centres: Floats, spreads: Floats, chunk: Chunk, *arguments: Any
 ) -> Any:
-    return function(_ChunkDesign(chunk, centres, spreads), _SERIAL, *chunk.share.vectors, *arguments)
+    return function(_ChunkDesign(chunk, centres, spreads), _SERIAL, *arguments)
 
 
 class _ChunkModel:

@@ -1,13 +1,16 @@
-"""Running a function on every chunk of a Dask array, in as few tasks as keep the workers busy."""
+"""Running a function on every chunk of a Dask array, in as few tasks as keep the workers busy.
+
+Dask alone would make each chunk in a task of its own, at each of a fit's hundreds of passes, needed or not.
+"""
 
 from __future__ import annotations
 
 import io
 import pickle
 import uuid
-from collections import Counter
+from collections import Counter, UserList
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -58,6 +61,83 @@ class Chunk:
         return DenseStorage(np.ma.filled(values, np.nan), picked)
 
 
+class Chunks:
+    """The chunks that hold an array's `picked` rows. `holder` is the client that persisted it, if any."""
+
+    def __init__(self, array: Any, picked: Ints | None, holder: Any) -> None:
+        self._nbytes, self._picked, self._holder = array.nbytes, picked, holder
+        rows = np.arange(len(array)) if picked is None else picked
+        order, self._starts = np.argsort(rows, kind="stable"), np.cumsum([0, *array.chunks[0]])
+        places = np.split(order, np.searchsorted(rows[order], self._starts[1:-1]))
+        # For each chunk in use, by its number: where its rows stand among the picked ones.
+        self.places = {i: own for i, own in enumerate(places) if len(own)}
+        self._delayed = array.to_delayed().ravel()
+        self._recipes = _recipes(array, self._delayed)
+
+    def stacked(self, results: list[Floats]) -> Floats:
+        """From each chunk's values, one per row, to all of them in the picked order."""
+        return np.concatenate(results)[np.argsort(np.concatenate(list(self.places.values())))]
+
+    def each(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
+        """Sends the vectors once. Each call of the result lists function(Chunk, *its vectors, ...)."""
+        import dask
+
+        _require_open(self._holder)
+        client = current_client()
+        batches = [_Batch(self._share(i, vectors) for i in batch) for batch in self._batches(client)]
+        sent = batches if client is None else client.scatter(batches, hash=False)
+        handles = [dask.delayed(batch, traverse=False) for batch in sent]
+        inputs = [None] * len(batches) if self._recipes else self._delayed[list(self.places)]
+
+        def run(*arguments: Any) -> list[Any]:
+            _require_open(client)
+            call: Any = _Call(function, arguments)
+            if not self._recipes:  # There may be many tasks, and this sends it once to each worker.
+                call = dask.delayed(call, traverse=False)
+            # Taken for one group, the tasks of several passes would be placed with no regard to their data.
+            name, task = f"bisector-{uuid.uuid4().hex}", dask.delayed(_on_batch)
+            tasks = [task(call, handles[i], inputs[i], dask_key_name=(name, i)) for i in range(len(handles))]
+            return [result for results in dask.compute(*tasks, optimize_graph=False) for result in results]
+
+        return run
+
+    def _batches(self, client: Any) -> list[Ints]:
+        """The chunks of each task."""
+        count = len(self.places)
+        if client is not None and self._recipes and (threads := sum(client.nthreads().values())):
+            count = min(count, threads * (1 + self._nbytes // (threads * _MOST_TASK_BYTES)))
+        return np.array_split(np.array(list(self.places)), count)
+
+    def _share(self, i: int, vectors: Sequence[Floats]) -> Share:
+        places = self.places[i]
+        picked = None if self._picked is None else self._picked[places] - self._starts[i]
+        return Share(len(places), picked, [vector[places] for vector in vectors], self._recipes.get(i))
+
+
+def _recipes(array: Any, chunks: Sequence[Any]) -> dict[int, Recipe]:
+    """One for each delayed chunk; or none, if Dask must make them, to share or to place the work."""
+    from dask.core import istask
+    from dask.optimization import cull
+    from dask.sizeof import sizeof
+
+    if any(layer.annotations for layer in getattr(array.dask, "layers", {}).values()):
+        return {}
+    if current_client() is not None:
+        from distributed import futures_of
+
+        if futures_of(array):
+            return {}
+    graph, seen, recipes = dict(chunks[0].dask), Counter[Any](), {}
+    for i, chunk in enumerate(chunks):
+        needed = cull(graph, [chunk.key])[0]
+        seen.update(needed.keys())
+        shared = [graph[key] for key in needed if seen[key] == 2]
+        if any(istask(node) or sizeof(node) > _MOST_REPEATED_BYTES for node in shared):
+            return {}
+        recipes[i] = needed, chunk.key
+    return recipes
+
+
 def is_sent_with_tasks(array: Any) -> bool:
     """Whether the values are in the graph, as `from_array` puts them, and would go to a cluster with it."""
     from dask.core import istask
@@ -69,66 +149,6 @@ def is_sent_with_tasks(array: Any) -> bool:
     return bool(10 * sum(size for size in sizes if size > _MOST_REPEATED_BYTES) > array.nbytes)
 
 
-def recipes_of(array: Any, chunks: Sequence[Any]) -> list[Recipe] | None:
-    """For these of the array's delayed chunks. None if Dask must make them, to share or to place the work."""
-    from dask.core import istask
-    from dask.optimization import cull
-    from dask.sizeof import sizeof
-
-    if any(layer.annotations for layer in getattr(array.dask, "layers", {}).values()):
-        return None
-    if current_client() is not None:
-        from distributed import futures_of
-
-        if futures_of(array):
-            return None
-    graph, seen = dict(chunks[0].dask), Counter[Any]()
-    recipes = []
-    for chunk in chunks:
-        recipes.append((cull(graph, [chunk.key])[0], chunk.key))
-        seen.update(recipes[-1][0].keys())
-        shared = [graph[key] for key in recipes[-1][0] if seen[key] == 2]
-        if any(istask(node) or sizeof(node) > _MOST_REPEATED_BYTES for node in shared):
-            return None
-    return recipes
-
-
-def bind(
-    function: Callable[..., Any], chunks: Sequence[Any], shares: Sequence[Share], nbytes: int
-) -> Callable[..., list[Any]]:
-    """Sends the shares once. Each call of the result gives function(Chunk, ...) for every chunk, in order."""
-    import dask
-
-    client, count = current_client(), len(shares)
-    have_recipes = shares[0].recipe is not None
-    if client is not None and have_recipes and (threads := sum(client.nthreads().values())):
-        count = min(count, threads * (1 + nbytes // (threads * _MOST_TASK_BYTES)))
-    batches = [_Batch([shares[i] for i in run]) for run in np.array_split(np.arange(len(shares)), count)]
-    sent = batches if client is None else client.scatter(batches, hash=False)
-    handles = [dask.delayed(batch, traverse=False) for batch in sent]
-    inputs = [None] * count if have_recipes else chunks
-
-    def run(*arguments: Any) -> list[Any]:
-        require_open(client)
-        call: Any = _Call(function, arguments)
-        if not have_recipes:  # there may be many tasks, and this sends it once to each worker
-            call = dask.delayed(call, traverse=False)
-        # Taken for one large group, the tasks of several passes would be placed with no regard to their data.
-        name = f"bisector-{uuid.uuid4().hex}"
-        tasks = [
-            dask.delayed(_on_batch)(call, *own, dask_key_name=(name, i))
-            for i, own in enumerate(zip(handles, inputs, strict=True))
-        ]
-        return [result for results in dask.compute(*tasks, optimize_graph=False) for result in results]
-
-    return run
-
-
-def require_open(client: Any) -> None:
-    if client is not None and client.status in ("closing", "closed"):
-        raise RuntimeError("the Dask client that held this path's data is closed; select before closing it")
-
-
 def current_client() -> Any:
     from dask.base import get_scheduler
 
@@ -136,59 +156,49 @@ def current_client() -> Any:
     return client if hasattr(client, "scatter") else None
 
 
-class _Batch:
-    """One task's shares, hidden from Dask, which would search a list for tasks."""
+def _require_open(client: Any) -> None:
+    if client is not None and client.status in ("closing", "closed"):
+        raise RuntimeError("the Dask client that held this path's data is closed; select before closing it")
 
-    def __init__(self, shares: list[Share]) -> None:
-        self.shares = shares
+
+class _Batch(UserList[Share]):
+    """One task's shares. Dask would take a plain list for a task."""
 
     def __sizeof__(self) -> int:
         from dask.sizeof import sizeof
 
-        return sum(sizeof([share.picked, share.vectors, share.recipe]) for share in self.shares)
+        return sum(sizeof([share.picked, share.vectors, share.recipe]) for share in self)
 
 
-def _on_batch(call: Callable[[Chunk], Any], batch: _Batch, values: Any) -> list[Any]:
-    return [call(Chunk(share, values)) for share in batch.shares]
+def _on_batch(call: Callable[..., Any], shares: _Batch, values: Any) -> list[Any]:
+    return [call(Chunk(share, values), *share.vectors) for share in shares]
 
 
 class _Call:
-    """Hides the arguments from Dask likewise. Its arrays travel inside the pickle, and so arrive aligned."""
+    """Travels as one pickle, which the scheduler passes on unopened, and whose arrays arrive aligned."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self.function, self.arguments = function, arguments
 
-    def __call__(self, chunk: Chunk) -> Any:
-        return self.function(chunk, *self.arguments)
+    def __call__(self, *own: Any) -> Any:
+        return self.function(*own, *self.arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
 
         class Pickler(cloudpickle.Pickler):
-            def persistent_id(self, item: Any) -> bytes | None:
+            def reducer_override(self, item: Any) -> Any:
                 ours = ("bisector.", "cloudpickle")
-                is_users = isinstance(item, FunctionType) and not str(item.__module__).startswith(ours)
-                return cloudpickle.dumps(item) if is_users else None
+                if isinstance(item, FunctionType) and not str(item.__module__).startswith(ours):
+                    return _users_function, (cloudpickle.dumps(item),)
+                return super().reducer_override(item)
 
-        file = io.BytesIO()
-        Pickler(file, protocol=4).dump((self.function, self.arguments))
-        return _PickledCall, (file.getvalue(),)
-
-
-class _PickledCall:
-    """The scheduler passes it on unopened."""
-
-    def __init__(self, pickled: bytes) -> None:
-        self._pickled = pickled
-
-    def __call__(self, chunk: Chunk) -> Any:
-        function, arguments = _Unpickler(io.BytesIO(self._pickled)).load()
-        return function(chunk, *arguments)
+        Pickler(file := io.BytesIO(), protocol=4).dump((self.function, self.arguments))
+        return partial, (_call_pickled, file.getvalue())
 
 
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, pickled: bytes) -> Any:
-        return _users_function(pickled)
+def _call_pickled(pickled: bytes, *own: Any) -> Any:
+    return _Call(*pickle.loads(pickled))(*own)
 
 
 @lru_cache(maxsize=64)
