@@ -213,6 +213,8 @@ def test_a_factor_of_fractions_keeps_its_spelling(read):
         ('"g","x"\nTRUE,1e-04\nNA,NA\nFALSE,Inf\n', [], ["TRUE", None, "FALSE"]),
         ('"g"\n"EU"\nNA\n', [], ["EU", None]),
         ("g,x\nEU,NA\nNA,2\n", [], ["EU", None]),
+        ('g,x\n"NA",NA\nNA,2\nEU,3\n', [], ["NA", None, "EU"]),
+        ("x, g\nNA, EU\n2, NA\n", [], ["EU", None]),
         ("g,x\nEU,NA\nNA,2\n", ["--ignore", "x"], ["EU", None]),
         ('"g","x"\n"EU","NA"\n"NA","2"\n', [], ["EU", None]),
         ("g,x\n1,1\nNA,2\n", ["--factor", "g"], ["1", None]),
@@ -303,3 +305,11 @@ def test_an_open_quote_never_swallows_rows(read, newline, column, opened, closed
 def test_a_quoted_cell_may_have_several_lines(read, note):
     frame = pd.DataFrame({"x": [1, 2, 3], "note": ["none", note, "none"], "y": [4, 5, 6]})
     assert read(frame.to_csv(index=False)).to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "content", [",g\n0,a\n1,b\n", '"","g"\n"1","a"\n"2","b"\n', "Title,\n,g\nx,a\ny,b\n"]
+)
+def test_one_column_beside_row_names_keeps_its_header(read, content):
+    assert read(content).to_dict("list") == {"g": ["a", "b"]}
+    assert list(read(content, "--columns", "column1,g")) == ["column1", "g"]

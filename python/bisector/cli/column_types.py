@@ -88,11 +88,10 @@ def as_labels(cells: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:
     return labels.reorder_categories(levels if values.hasnans else levels[np.argsort(values, kind="stable")])
 
 
-def has_na_among_numbers(cells: pa.ChunkedArray, decimal: str) -> bool:
-    if cells.type != pa.string() or pc.index(cells, "NA").as_py() < 0:
-        return False
-    numbers = _numbers(_cleaned(cells, []), decimal)
-    return numbers is not None and not np.isnan(numbers).all()
+def has_na_among_numbers(table: pa.Table, decimal: str) -> bool:
+    with_na = (c for c in table.columns if c.type == pa.string() and pc.index(c, "NA").as_py() >= 0)
+    columns = (_numbers(_cleaned(cells, []), decimal) for cells in with_na)
+    return any(numbers is not None and not np.isnan(numbers).all() for numbers in columns)
 
 
 def _cleaned(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import csv
 import functools
 import io
@@ -10,7 +9,7 @@ import itertools
 import re
 import statistics
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import clevercsv
@@ -70,16 +69,19 @@ class _TextFile:
 
     def cells(self, as_text: Sequence[str]) -> Cells:
         table, missing = self._read(as_text), self.options.na
+        shows_na = "" not in missing and has_na_among_numbers(table, self.decimal)
+        if shows_na and not self.null:
+            self.null = "NA"  # Reading again tells it from a quoted NA, which is how readr writes the label.
+            table = self._read(as_text)
+        if shows_na and has_na_among_numbers(table, self.decimal):  # Then even numbers are quoted.
+            missing = [*missing, "NA"]
+        self._refuse_open_quotes(table)
         if pc.any(self._is_blank(table[0])).as_py():
             table = table.filter(pc.invert(functools.reduce(pc.and_, map(self._is_blank, table.columns))))
         # Spreadsheets add nameless columns that are empty. R and pandas put row names in leading ones.
-        kept = [
-            i for i, name in enumerate(self.names) if name or not pc.all(self._is_blank(table[i])).as_py()
-        ]
+        kept = [i for i, n in enumerate(self.names) if n or not pc.all(self._is_blank(table[i])).as_py()]
         index = [f"column{i + 1}" for i in itertools.takewhile(lambda i: not self.names[i], kept)]
         table = table.select(kept).rename_columns([self.names[i] or f"column{i + 1}" for i in kept])
-        if "" not in missing and any(has_na_among_numbers(column, self.decimal) for column in table.columns):
-            missing = [*missing, "NA"]
         return Cells(table, index, missing, self.decimal, na_is_unclear=not self.null and "" not in missing)
 
     def _read(self, as_text: Sequence[str]) -> pa.Table:
@@ -91,25 +93,24 @@ class _TextFile:
             measured = all(map(plain, cells)) and any(float(cell.replace(",", ".")) % 1 for cell in cells)
             if measured and name and not any(self.options.na) and not is_among(name, as_text):
                 floats.append(name)
-        for attempt in [floats, []] if floats else [[]]:
-            with contextlib.suppress(pa.ArrowInvalid):
-                return self._parse(attempt)
-        return self._parse([], on_ragged=lambda row: "error" if row.text.strip(" \t,;|") else "skip")
+        try:
+            return self._parse(floats)
+        except pa.ArrowInvalid:  # A row is blank or ragged, or a later cell is no number.
+            return self._read(as_text=self.names) if floats else self._parse([], skip_blank_rows=True)
 
-    def _parse(self, floats: list[str], on_ragged: Callable[..., str] | None = None) -> pa.Table:
+    def _parse(self, floats: list[str], skip_blank_rows: bool = False) -> pa.Table:
         reading = ReadOptions(skip_rows=self.header_end, column_names=self.names, block_size=_BLOCK_BYTES)
         reading.encoding = self.options.encoding
-        reading.use_threads = on_ragged is None  # Arrow's threads must not hold a Python function at exit.
-        parsing = ParseOptions(
-            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-        )
+        parsing = ParseOptions(delimiter=self.delimiter, newlines_in_values=True)
+        if skip_blank_rows:
+            parsing.invalid_row_handler = lambda row: "error" if row.text.strip(" \t,;|") else "skip"
+            reading.use_threads = False  # Arrow's threads must not hold a Python function at exit.
         types = dict.fromkeys(self.names, pa.string()) | dict.fromkeys(floats, pa.float64())
-        converting = ConvertOptions(column_types=types, null_values=[self.null], decimal_point=self.decimal)
+        converting = ConvertOptions(column_types=types, null_values=[""], decimal_point=self.decimal)
         if self.null:
+            converting.null_values = ["NA", " NA"]
             converting.strings_can_be_null, converting.quoted_strings_can_be_null = True, False
-        table = read_csv(self.file, reading, parsing, converting)
-        self._refuse_open_quotes(table)
-        return table
+        return read_csv(self.file, reading, parsing, converting)
 
     def _refuse_open_quotes(self, table: pa.Table) -> None:
         """An open quote takes in all up to the next one. If that is in its column, the row seems whole."""
@@ -151,7 +152,10 @@ def _header(rows: Sequence[list[str]]) -> int:
     """A title fills few cells, even where a spreadsheet has padded it to the table's width."""
     filled = [sum(map(bool, row)) for row in rows]
     usual = statistics.median_high([count for count in filled if count] or [0])
-    return next((i for i, count in enumerate(filled) if count > usual / 2), 0)
+    for i, row in enumerate(rows):
+        if filled[i] > usual / 2 or (filled[i] == usual / 2 > 0 and row[-1] and not row[0]):
+            return i  # Above an index, a header is blank, and so may be only half full.
+    return 0
 
 
 def _decimal_mark(rows: Sequence[list[str]], delimiter: str) -> str:

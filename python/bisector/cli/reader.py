@@ -62,27 +62,25 @@ def read_data(
     cells = _read_cells(arguments, as_text=factors + columns if copy_columns else factors)
     table, formula = cells.table, getattr(arguments, "formula", None) or "."  # A dot is every column.
     named = [*needed, *(name for name in table.column_names if is_mentioned(name, formula))]
-    names = _chosen(cells, arguments, needed, named + factors, only_needed=bool(columns) or copy_columns)
+    names = _chosen(cells, arguments, needed if columns or copy_columns else None, named + factors)
     _refuse_totals(table[next((name for name in table.column_names if name not in cells.index), 0)])
     labels = match_columns(factors, table.column_names, "--factor")
     uses_all = is_mentioned(".", formula) and not copy_columns
+    used = {name for name in names if uses_all or is_among(name, named)}  # No other is ever refused.
 
     def convert(name: str) -> Column:
         if cells.decimal is None or table[name].type != pa.string():
             return from_typed(name, table[name], cells.missing, name in labels)
         if name in labels:
             return as_labels(table[name], cells.missing)
-        if is_used(name):
+        if name in used:
             return from_text(name, table[name], cells.decimal, cells.missing)
         return as_copy(table[name], cells.decimal, arguments.na)
-
-    def is_used(name: str) -> bool:
-        return uses_all or is_among(name, named)
 
     with ThreadPoolExecutor(threads) as pool:
         frame = pd.DataFrame(dict(zip(names, pool.map(convert, names), strict=True)), copy=False)
     if cells.na_is_unclear and not copy_columns:  # A saved model knows whether NA is one of its levels.
-        for name in filter(is_used, frame.select_dtypes("category")):
+        for name in frame.select_dtypes("category").filter(sorted(used)):
             refuse_cells(frame[name], frame[name] == "NA", _ASK_ABOUT_NA)
     _describe(frame)
     return frame
@@ -156,13 +154,11 @@ def _refuse_totals(first_column: pa.ChunkedArray) -> None:
         raise ValueError(f"the last row starts with {last!r}, so it seems to be a sum; remove it")
 
 
-def _chosen(
-    cells: Cells, arguments: argparse.Namespace, needed: Names, named: Names, only_needed: bool
-) -> list[str]:
-    """An index labels the rows, so it is data only to a user who names it."""
+def _chosen(cells: Cells, arguments: argparse.Namespace, only: Names | None, named: Names) -> list[str]:
+    """`only` and --columns, or else every column. An index is data only to a user who has `named` it."""
     names = cells.table.column_names
-    if only_needed:
-        chosen = {*match_columns(filter(None, needed), names, arguments.file.name)}
+    if only is not None:
+        chosen = {*match_columns(filter(None, only), names, arguments.file.name)}
         chosen |= {*match_columns(arguments.columns, names, "--columns")}
     else:
         index = [name for name in names if name in cells.index or _ROW_NAMES.fullmatch(name)]
