@@ -214,6 +214,7 @@ def test_a_factor_of_fractions_keeps_its_spelling(read):
         ('"g"\n"EU"\nNA\n', [], ["EU", None]),
         ("g,x\nEU,NA\nNA,2\n", [], ["EU", None]),
         ('g,x\n"NA",NA\nNA,2\nEU,3\n', [], ["NA", None, "EU"]),
+        ("g  ,x  \nEU ,NA \nNA ,2  \n", [], ["EU", None]),
         ("x, g\nNA, EU\n2, NA\n", [], ["EU", None]),
         ("g,x\nEU,NA\nNA,2\n", ["--ignore", "x"], ["EU", None]),
         ('"g","x"\n"EU","NA"\n"NA","2"\n', [], ["EU", None]),
@@ -313,3 +314,8 @@ def test_a_quoted_cell_may_have_several_lines(read, note):
 def test_one_column_beside_row_names_keeps_its_header(read, content):
     assert read(content).to_dict("list") == {"g": ["a", "b"]}
     assert list(read(content, "--columns", "column1,g")) == ["column1", "g"]
+
+
+def test_a_late_na_among_numbers_counts_too(read):
+    frame = read("g,x\n" + "EU,1.5\n" * 200 + 'NA,2\n"NA",NA\n')
+    assert frame.isna().sum().tolist() == [1, 1] and frame["g"].iloc[-1] == "NA"

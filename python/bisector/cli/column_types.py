@@ -88,10 +88,14 @@ def as_labels(cells: pa.ChunkedArray, missing: Sequence[str]) -> pd.Categorical:
     return labels.reorder_categories(levels if values.hasnans else levels[np.argsort(values, kind="stable")])
 
 
-def has_na_among_numbers(table: pa.Table, decimal: str) -> bool:
-    with_na = (c for c in table.columns if c.type == pa.string() and pc.index(c, "NA").as_py() >= 0)
-    columns = (_numbers(_cleaned(cells, []), decimal) for cells in with_na)
-    return any(numbers is not None and not np.isnan(numbers).all() for numbers in columns)
+def may_hold(cells: pa.ChunkedArray, text: bytes) -> bool:
+    """Searching a column's bytes is far quicker than searching its cells."""
+    return cells.type == "string" and any(text in bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+
+
+def has_na_among_numbers(columns: Sequence[pa.ChunkedArray], decimal: str) -> bool:
+    parsed = (_numbers(_cleaned(cells, []), decimal) for cells in columns if may_hold(cells, b"NA"))
+    return any(numbers is not None and not np.isnan(numbers).all() for numbers in parsed)
 
 
 def _cleaned(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from bisector.cli.column_types import TELLING_ROWS, Cells, has_na_among_numbers, plain_number
+from bisector.cli.column_types import TELLING_ROWS, Cells, has_na_among_numbers, may_hold, plain_number
 from bisector.cli.names import is_among
 from bisector.cli.terminal import tell
 
@@ -53,28 +53,31 @@ class _TextFile:
         reader = csv.reader(lines, delimiter=self.delimiter)
         rows, ends = zip(*(([cell.strip() for cell in row], reader.line_num) for row in reader), strict=True)
         header = _header(rows) if options.skip is None else 0
-        self.names, self.sample, self.header_end = rows[header], rows[header + 1 :], skip + ends[header]
+        self.names, sample, self.header_end = rows[header], rows[header + 1 :], skip + ends[header]
         above = skip + (ends[header - 1] if header else 0)
         if options.skip is None and all(re.fullmatch(r"[-+.,\d]*([eE][-+]?\d+)?", n) for n in self.names):
             raise ValueError(f"line {above + 1} holds no column names; add them, or give --skip {above}")
         if above:
             tell(f"Took line {above + 1} as the header.")
-        self.decimal = options.decimal or _decimal_mark(self.sample, self.delimiter)
+        self.decimal = options.decimal or _decimal_mark(sample, self.delimiter)
         # R quotes all text and nothing else, so there a bare NA is missing, and a quoted one is a label.
         bare = re.sub(r'"[^"]*("|$)', "", "".join(lines[above - skip :]))
         from_r = set(re.findall(r"\b[^\W\d]+", bare)) <= _BARE_IN_R and re.search(r"\w", bare)
-        self.null = "NA" if from_r and "" not in options.na else ""
-        if from_r and lines[-1][0] == '"' and {len(row) for row in self.sample[:2]} == {len(self.names) + 1}:
+        if from_r and lines[-1][0] == '"' and {len(row) for row in sample[:2]} == {len(self.names) + 1}:
             self.names = ["", *self.names]  # write.table gives the row names no field in the header.
+        whole = [row for row in sample[:TELLING_ROWS] if len(row) == len(self.names)]
+        self.sample = list(zip(*whole, strict=True))  # by column
+        with_na = [pa.chunked_array([column]) for column in self.sample if "NA" in column]
+        shows_na = from_r or has_na_among_numbers(with_na, self.decimal)
+        self.null = "NA" if shows_na and "" not in options.na else ""
 
     def cells(self, as_text: Sequence[str]) -> Cells:
         table, missing = self._read(as_text), self.options.na
-        shows_na = "" not in missing and has_na_among_numbers(table, self.decimal)
-        if shows_na and not self.null:
-            self.null = "NA"  # Reading again tells it from a quoted NA, which is how readr writes the label.
-            table = self._read(as_text)
-        if shows_na and has_na_among_numbers(table, self.decimal):  # Then even numbers are quoted.
-            missing = [*missing, "NA"]
+        if "" not in missing and has_na_among_numbers(table.columns, self.decimal):
+            if not self.null:  # Reading again tells NA from "NA", which is how readr writes the label.
+                self.null = "NA"
+                return self.cells(as_text)
+            missing = [*missing, "NA"]  # It is quoted or padded even among numbers.
         self._refuse_open_quotes(table)
         if pc.any(self._is_blank(table[0])).as_py():
             table = table.filter(pc.invert(functools.reduce(pc.and_, map(self._is_blank, table.columns))))
@@ -86,10 +89,9 @@ class _TextFile:
 
     def _read(self, as_text: Sequence[str]) -> pa.Table:
         """Columns of text, but measurements are floats where every cell is plainly one, which is faster."""
-        rows = [row for row in self.sample[:TELLING_ROWS] if len(row) == len(self.names)]
         plain, floats = re.compile(plain_number(self.decimal)).fullmatch, []
-        for name, *cells in zip(self.names, *rows, strict=True):
-            cells = [cell for cell in cells if cell not in {"", self.null}]
+        for name, column in zip(self.names, self.sample, strict=False):
+            cells = [cell for cell in column if cell not in {"", self.null}]
             measured = all(map(plain, cells)) and any(float(cell.replace(",", ".")) % 1 for cell in cells)
             if measured and name and not any(self.options.na) and not is_among(name, as_text):
                 floats.append(name)
@@ -116,7 +118,8 @@ class _TextFile:
         """An open quote takes in all up to the next one. If that is in its column, the row seems whole."""
         last = len(self.names) - 1
         for i, cells in enumerate(table.columns):
-            broken = cells.filter(pc.match_substring_regex(cells, "[\r\n]")) if cells.type == "string" else []
+            has_lines = may_hold(cells, b"\n") or may_hold(cells, b"\r")
+            broken = cells.filter(pc.match_substring_regex(cells, "[\r\n]")) if has_lines else []
             for cell in [self.names[i], *(str(cell).rstrip("\r\n") for cell in broken)]:
                 first, *below = (line.count(self.delimiter) for line in re.split(r"[\r\n]+", cell))
                 holds_a_row = last in below or (len(below) == 1 and below[0] >= i)

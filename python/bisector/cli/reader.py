@@ -21,6 +21,7 @@ from bisector.cli.terminal import tell
 _COLUMNS_HELP = "use only these columns, and those that other options name"
 # What programs call a column of row names, once they have read it as data.
 _ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1|row[._]?names|__index_level_\d+__")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _ASK_ABOUT_NA = "which is unclear; give --na NA if it means missing, or --na= if it is a label"
 
 
@@ -66,7 +67,7 @@ def read_data(
     _refuse_totals(table[next((name for name in table.column_names if name not in cells.index), 0)])
     labels = match_columns(factors, table.column_names, "--factor")
     uses_all = is_mentioned(".", formula) and not copy_columns
-    used = {name for name in names if uses_all or is_among(name, named)}  # No other is ever refused.
+    used = [name for name in names if uses_all or is_among(name, named)]  # No other is ever refused.
 
     def convert(name: str) -> Column:
         if cells.decimal is None or table[name].type != pa.string():
@@ -80,7 +81,7 @@ def read_data(
     with ThreadPoolExecutor(threads) as pool:
         frame = pd.DataFrame(dict(zip(names, pool.map(convert, names), strict=True)), copy=False)
     if cells.na_is_unclear and not copy_columns:  # A saved model knows whether NA is one of its levels.
-        for name in frame.select_dtypes("category").filter(sorted(used)):
+        for name in frame.select_dtypes("category").filter(used):
             refuse_cells(frame[name], frame[name] == "NA", _ASK_ABOUT_NA)
     _describe(frame)
     return frame
@@ -132,9 +133,8 @@ def _read_cells(arguments: argparse.Namespace, as_text: Sequence[str]) -> Cells:
     if suffix in {".parquet", ".pq", ".feather", ".arrow"}:
         from pyarrow.parquet import ParquetFile
 
-        with pa.OSFile(str(file)) as stream:
-            is_parquet = suffix in {".parquet", ".pq"}
-            table = ParquetFile(stream).read() if is_parquet else pa.ipc.open_file(stream).read_all()
+        with pa.OSFile(str(file)) as raw:
+            table = ParquetFile(raw).read() if ".p" in suffix else pa.ipc.open_file(raw).read_all()
         cells = Cells(table, (table.schema.pandas_metadata or {}).get("index_columns", []), arguments.na)
     else:
         from bisector.cli.delimited import read_delimited  # CleverCSV is slow to import.
@@ -149,8 +149,7 @@ def _read_cells(arguments: argparse.Namespace, as_text: Sequence[str]) -> Cells:
 
 def _refuse_totals(first_column: pa.ChunkedArray) -> None:
     last = first_column[-1].as_py()
-    is_total = re.fullmatch(r"(grand )?totals?:?", str(last).strip().lower())
-    if is_total and first_column.to_pylist().count(last) == 1:
+    if _TOTAL.fullmatch(str(last).strip()) and first_column.to_pylist().count(last) == 1:
         raise ValueError(f"the last row starts with {last!r}, so it seems to be a sum; remove it")
 
 
