@@ -27,7 +27,7 @@ class Cells(NamedTuple):
     """What a file holds, before its columns have their types."""
 
     table: pa.Table
-    index: Sequence[str]  # the columns that label the rows
+    row_names: Sequence[str]  # the columns of the index
     missing: Sequence[str]  # what stands for a missing value
     decimal: str | None = None  # None if the file stores types
     na_is_unclear: bool = False

@@ -64,7 +64,7 @@ def read_data(
     table, formula = cells.table, getattr(arguments, "formula", None) or "."  # A dot is every column.
     named = [*needed, *(name for name in table.column_names if is_mentioned(name, formula))]
     names = _chosen(cells, arguments, needed if columns or copy_columns else None, named + factors)
-    _refuse_totals(table[next((name for name in table.column_names if name not in cells.index), 0)])
+    _refuse_totals(table[next((name for name in table.column_names if name not in cells.row_names), 0)])
     labels = match_columns(factors, table.column_names, "--factor")
     uses_all = is_mentioned(".", formula) and not copy_columns
     used = [name for name in names if uses_all or is_among(name, named)]  # No other is ever refused.
@@ -160,7 +160,7 @@ def _chosen(cells: Cells, arguments: argparse.Namespace, only: Names | None, nam
         chosen = {*match_columns(filter(None, only), names, arguments.file.name)}
         chosen |= {*match_columns(arguments.columns, names, "--columns")}
     else:
-        index = [name for name in names if name in cells.index or _ROW_NAMES.fullmatch(name)]
+        index = [name for name in names if name in cells.row_names or _ROW_NAMES.fullmatch(name)]
         if index := [name for name in index if not is_among(name, named)]:
             tell(f"Left out the index, which labels the rows, as no option names it: {listed(index)}")
         chosen = {*names} - {*index}
