@@ -31,18 +31,20 @@ void drop_from_both(Elimination& early, Elimination& late, Index term, const Vec
 double crookedness(const Station& start, const PredictedBlock& block) {
   const Vector chord = block.last_distances() - start.terms.distances;
   const double whole = block.radius();
-  Matrix moves = start.terms.values(chord);
-  for (auto way = block.waypoints.rbegin(); way != block.waypoints.rend() && moves.cols() < 4; ++way) {
+  Matrix changes = chord;
+  for (auto way = block.waypoints.rbegin(); way != block.waypoints.rend() && changes.cols() < 4; ++way) {
     if (way->first > 0.7 * whole) continue;
-    moves.conservativeResize(Eigen::NoChange, moves.cols() + 1);
-    moves.rightCols<1>() =
-        start.terms.values(way->second - start.terms.distances - way->first / whole * chord);
+    changes.conservativeResize(Eigen::NoChange, changes.cols() + 1);
+    changes.rightCols<1>() = way->second - start.terms.distances - way->first / whole * chord;
   }
-  if (moves.cols() == 1) return 0;
-  moves *= 0.01 / whole;  // well inside the domain, and well above rounding
+  if (changes.cols() == 1) return 0;
+  // The kept coordinates undo much of the terms' move. Held still, they would make any block look long and
+  // straight.
+  const Matrix moves =
+      start.moves_for(changes * (0.01 / whole));  // well inside the domain, and well above rounding
   const Precision precision = start.inflation < 1e6 ? Precision::kSingle : Precision::kDouble;
   const Vector values =
-      start.point->change({Objective::kDivergence, start.terms.coordinates, moves, {}, precision}).values;
+      start.point->change({Objective::kDivergence, start.active, moves, {}, precision}).values;
   const double ratio = std::sqrt(std::max(0.0, values.tail(values.size() - 1).maxCoeff()) / values[0]);
   return ratio < 1 ? ratio : 1;
 }
@@ -79,32 +81,42 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Pre
 
   CorrectedBlock block;
   block.distances = large_matrix(count, predicted.steps());
-  block.errors = Array::Zero(count);
+  Array from_drift = Array::Zero(count), from_bends = Array::Zero(count);
   Elimination early(start.covariance, start.terms), late(end.covariance, start.terms);
   Vector distances = start.terms.distances;
   Array present = Array::Ones(count), speeds = early.speeds();
+  const Array first_speeds = speeds;
   for (double radius = 0; block.steps() < predicted.steps(); checkpoint()) {
     const Array straight = distances.array() / speeds + early.barrier().array();
-    // Only near terms matter, and for them the series holds.
-    const Vector reach = straight * (1 + (bends * straight.min(1e9)).max(-0.5).min(0.5));
+    // Only near terms matter, and for them the series holds. This must be the exact inverse of the move
+    // below: any gap between a term that leaves and its near twin counts in the twin's far smaller units
+    // afterwards.
+    const Vector reach = straight / (1 - (bends * straight.min(1e9)).max(-0.5).min(0.5));
     const auto [term, r] = nearest(reach);
     take_step(block, distances, speeds * r / (1 + bends * r), {term, r});
     block.distances.col(block.steps() - 1) = distances;
 
     block.drift = late.speeds().array() / early.speeds().array();
     block.drift = block.drift * (present.sum() / (present * block.drift).sum()) - 1;
-    Array errors = present * r * (kDriftError * exposure * block.drift + start.rounding);
-    errors += present * r * r * (measured ? Array(kStaleBend * bends) : Array(block.drift / whole));
-    block.errors += errors;
+    const Array drift_errors = present * r * kDriftError * exposure * block.drift;
+    // A bend belongs to the direction of the term's m-projection, which turns as other terms leave. The
+    // cosine of that turn is the share of the speed that is left.
+    const Array stale = (square(kStaleBend) + 1 - (early.speeds().array() / first_speeds).square()).sqrt();
+    const Array bend_errors =
+        present * r * r * (measured ? Array(stale * bends) : Array(block.drift / whole));
+    from_drift += drift_errors, from_bends += bend_errors;
 
     drop_from_both(early, late, term, reach);
     present[term] = 0, radius += r;
     const double share = std::min(1.0, radius / whole);
     const Array before = std::exchange(speeds, (1 - share) * early.speeds() + share * late.speeds());
     if (measured) ledger.stretch((1 + bends * r).square().inverse());
-    ledger.step(errors * before, term, before, speeds);
+    ledger.step(drift_errors * before, bend_errors * before, term, before, speeds);
   }
-  block.errors = block.errors.abs(), block.drift *= exposure.max(exposure.sqrt());
+  const double from_rounding = start.rounding * block.radius();
+  ledger.add_rounding(from_rounding);
+  block.errors = (from_drift.square() + from_bends.square() + square(from_rounding)).sqrt();
+  block.drift *= exposure.max(exposure.sqrt());
   block.remaining = late.remaining();
   block.speeds = late.speeds()(block.remaining);
   block.covariance = late.remaining_covariance(end.precision);  // as much rounding again is harmless

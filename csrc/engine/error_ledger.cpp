@@ -6,7 +6,10 @@
 namespace bisector {
 
 ErrorLedger::ErrorLedger(const Vector& first_speeds)
-    : errors_(kCopies, first_speeds.size()), per_error_(first_speeds.cwiseInverse()), signs_(Copies::Ones()) {
+    : errors_(kCopies, first_speeds.size()),
+      per_error_(first_speeds.cwiseInverse()),
+      signs_(Copies::Ones()),
+      other_signs_(signs_) {
   errors_.setZero();
 }
 
@@ -16,18 +19,22 @@ void ErrorLedger::begin_run(double kept_speed) {
   for (int copy = 0; copy < kCopies; ++copy) {
     signs_[copy] = (std::bitset<2>(runs_ & copy).count() + (flips_ >> copy)) % 2 ? -1 : 1;
   }
+  other_signs_ = signs_ * Copies(1, -1, -1, 1);
   ++runs_;
   kept_speed_ = 1.4 * kept_speed;  // with room for their own error, and for a speed that varies in the run
 }
 
-void ErrorLedger::step(const Array& errors, Index leaving, const Array& speeds_before,
-                       const Array& speeds_after) {
-  const Copies delay = (errors_.col(leaving) + errors[leaving] * signs_) / speeds_before[leaving];
+void ErrorLedger::step(const Array& errors, const Array& other_errors, Index leaving,
+                       const Array& speeds_before, const Array& speeds_after) {
+  const Copies delay =
+      (errors_.col(leaving) + errors[leaving] * signs_ + other_errors[leaving] * other_signs_) /
+      speeds_before[leaving];
   double largest = square(kept_speed_) * delay.square().sum();
   per_error_[leaving] = 0;
   for (Index term = 0; term < errors.size(); ++term) {
     if (per_error_[term] == 0) continue;
-    const Copies missed = errors_.col(term) + errors[term] * signs_ - speeds_before[term] * delay;
+    const Copies missed = errors_.col(term) + errors[term] * signs_ + other_errors[term] * other_signs_ -
+                          speeds_before[term] * delay;
     largest = std::max(largest, missed.square().sum() * square(per_error_[term]));
     errors_.col(term) = missed + speeds_after[term] * delay;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <random>
 
 #include "linalg/types.hpp"
@@ -17,16 +18,20 @@ class ErrorLedger {
 
   // `kept_speed` is how many standard errors the kept coordinates move per unit of radius.
   void begin_run(double kept_speed);
-  // `errors` are what the step adds to the distances. Terms that have left are ignored.
-  void step(const Array& errors, Index leaving, const Array& speeds_before, const Array& speeds_after);
+  // The step adds two errors to each distance. Their causes differ, so they never count as cancelling. Terms
+  // that have left are ignored.
+  void step(const Array& errors, const Array& other_errors, Index leaving, const Array& speeds_before,
+            const Array& speeds_after);
   // A term that slows down as it shrinks keeps its error in time, so that of its distance shrinks too.
   void stretch(const Array& factors) { errors_.rowwise() *= factors.transpose(); }
+  // As a radius. It is not carried along, since it already allows for the worst collapse of a speed.
+  void add_rounding(double error) { rounding_ = std::hypot(rounding_, error * std::max(1.0, kept_speed_)); }
   void restrict_to(const Indices& remaining);
 
   // The largest of these speeds against the same term's first; at least 1.
   double magnification(const Vector& speeds) const;
   // In standard errors of the starting model.
-  double estimate() const { return estimate_; }
+  double estimate() const { return std::hypot(estimate_, rounding_); }
 
  private:
   static constexpr int kCopies = 4;
@@ -34,10 +39,10 @@ class ErrorLedger {
 
   Eigen::Array<double, kCopies, Eigen::Dynamic> errors_;
   Array per_error_;  // 1 over the first speed; 0 once the term has left
-  Copies signs_;
+  Copies signs_, other_signs_;
   std::minstd_rand random_{20270102};
   unsigned runs_ = 0, flips_ = 0;
-  double kept_speed_ = 0, estimate_ = 0;
+  double kept_speed_ = 0, estimate_ = 0, rounding_ = 0;
 };
 
 }  // namespace bisector

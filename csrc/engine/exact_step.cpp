@@ -208,8 +208,8 @@ Vector measure_bends(const Station& station, double radius, double tolerance) {
     const Vector values =
         station.point->change({Objective::kDivergence, station.active, moves, {}, precision}).values;
     for (Index i = 0; i < moves.cols(); ++i) {
-      const double bend = (std::sqrt(2 * values[i] / terms.size(first + i)) / radius - 1) / radius;
-      bends[first + i] = std::isfinite(bend) ? bend : kInfinity;
+      const double bend = 1 / radius - std::sqrt(terms.size(first + i) / (2 * values[i]));
+      bends[first + i] = std::isfinite(bend) && std::isfinite(values[i]) ? bend : kInfinity;
     }
   }
   return bends;

@@ -16,7 +16,7 @@ struct ExactStep {
 ExactStep exact_step(const Model& model, const Station& station, double tolerance,
                      double largest_radius = kInfinity);
 
-// How each term's curve bends: at radius r it has moved by speed * r * (1 - bend * r), to second order.
+// How each term's curve bends: at radius r it has moved by speed * r / (1 + bend * r), to second order.
 // Measured from the divergence at the given radius, and infinite if that is outside the domain.
 Vector measure_bends(const Station& station, double radius, double tolerance);
 

@@ -36,8 +36,10 @@ struct Changes {
 
 struct Covariance {
   Matrix matrix;
-  double rounding;      // the relative error of its standard errors
-  Precision precision;  // of the products that made it
+  double inflation;        // as in Cholesky
+  double rounding;         // the relative error of its standard errors
+  Precision precision;     // of the products that made it
+  Matrix leading_columns;  // of the information, whole
 };
 
 // A model at one value of theta. Its methods may be called from several threads at once.
@@ -51,8 +53,10 @@ class Point {
   virtual Matrix information(const Indices& coordinates, Precision precision) const = 0;
 
   // Optional: the whole inverse of information(coordinates), where the model has a faster way to it.
-  // The `accuracy` is that wanted of the standard errors, relatively.
-  virtual std::optional<Covariance> covariance(const Indices& /*coordinates*/, double /*accuracy*/) const {
+  // The `accuracy` is that wanted of the standard errors, relatively, and `leading` counts the columns
+  // wanted.
+  virtual std::optional<Covariance> covariance(const Indices& /*coordinates*/, double /*accuracy*/,
+                                               Index /*leading*/) const {
     return std::nullopt;
   }
 
@@ -62,6 +66,7 @@ class Point {
 
   // Optional, for a link that is not canonical, where Fisher scoring may not converge: the divergence's own
   // Hessian after a move of these coordinates, or a positive stand-in. Only the lower triangle is read.
+  // A model without it is taken to be an exponential family with natural parameters theta.
   virtual std::optional<Matrix> curvature(const Indices& /*moved*/, const Vector& /*move*/) const {
     return std::nullopt;
   }
@@ -92,6 +97,10 @@ class Model {
   // Optional: a cheaper model that equals this one wherever only these coordinates differ from 0. It does not
   // need this one to outlive it.
   virtual std::shared_ptr<Model> narrowed(const Indices& /*used*/) const { return nullptr; }
+
+  // Optional, where users read something other than theta, such as a table's log means: the largest change
+  // that a move makes to it, in its standard errors. The tolerance then covers that too.
+  virtual double reported_change(const Indices& /*moved*/, const Vector& /*move*/) const { return 0; }
 
   // Optional: about how many gradients cost as much as the factorised information of so many coordinates.
   virtual double information_cost(Index coordinates) const { return 1 + coordinates / 100.0; }

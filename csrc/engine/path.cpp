@@ -39,8 +39,8 @@ void PathRecorder::step(const Terms& terms, Index leaving, double radius, const 
       add_knot(track);
       per_time = 1 / (time - time_), slope = (distances[term] - track.knot_distance) * per_time;
     }
-    track.least_slope = std::max(track.least_slope, slope - track.slack * per_time);
-    track.greatest_slope = std::min(track.greatest_slope, slope + track.slack * per_time);
+    track.least_slope = std::max(track.least_slope, slope - slack_share_ * track.slack * per_time);
+    track.greatest_slope = std::min(track.greatest_slope, slope + slack_share_ * track.slack * per_time);
     track.last_distance = distances[term];
   }
   time_ = time;

@@ -25,6 +25,8 @@ class PathRecorder {
   PathRecorder(const Terms& terms, const Vector& slack);
 
   Index steps() const { return length(path_.order); }
+  // From now on, only this share of the slack may be used.
+  void limit_slack(double share) { slack_share_ = share; }
   // Records the step at which `terms`' entry `leaving` goes, and the others get to `distances`.
   void step(const Terms& terms, Index leaving, double radius, const Vector& distances);
   void kept(Index step, Vector values);
@@ -43,7 +45,7 @@ class PathRecorder {
 
   Path path_;
   std::vector<Track> tracks_;
-  double time_ = 0;
+  double time_ = 0, slack_share_ = 1;
 };
 
 // How many standard errors a term may stray from the line between its knots. Those of nearly collinear

@@ -18,16 +18,17 @@ Indices joined(Indices first, const Indices& second) {
 }  // namespace
 
 Station::Station(const Model& model, Vector at, Terms remaining, Indices kept_coordinates, double accuracy,
-                 double inflation_nearby, bool with_kept_columns)
+                 double inflation_nearby)
     : theta(std::move(at)),
       terms(std::move(remaining)),
       kept(std::move(kept_coordinates)),
       active(joined(kept, terms.coordinates)),
       point(model.at(theta)) {
   if (!point) throw ConvergenceError("the path left the model's domain");
-  if (auto closed_form = with_kept_columns ? std::nullopt : point->covariance(active, accuracy)) {
+  if (auto closed_form = point->covariance(active, accuracy, length(kept))) {
     covariance = std::move(closed_form->matrix), rounding = closed_form->rounding,
     precision = closed_form->precision;
+    inflation = closed_form->inflation, kept_columns = std::move(closed_form->leading_columns);
   } else {
     FactoredInformation information =
         factor_information(*point, active, accuracy, inflation_nearby, length(kept));
@@ -57,7 +58,7 @@ void Station::take(const FactoredInformation& information) {
 void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance) {
   Indices rows = range(0, length(kept));
   for (Index place : terms.places(remaining)) rows.push_back(length(kept) + place);
-  if (kept_columns.size() > 0) kept_columns = kept_columns(rows, Eigen::all).eval();
+  kept_columns = kept_columns(rows, Eigen::all).eval();
   terms = terms.subset(remaining);
   active = joined(kept, terms.coordinates);
   covariance = std::move(remaining_covariance);
@@ -67,14 +68,18 @@ void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance)
 Vector Station::theta_at(const Vector& distances) const {
   Vector result = theta;
   result(terms.coordinates) = terms.values(distances);
-  return inflation > kCollinear ? with_kept_following(std::move(result)) : result;
+  if (inflation > kCollinear) result(kept) += moves_for(distances - terms.distances).topRows(length(kept));
+  return result;
 }
 
-Vector Station::with_kept_following(Vector moved) const {
-  if (kept_columns.size() == 0) return moved;
-  const Vector pull = kept_columns.transpose() * Vector((moved - theta)(active));
-  moved(kept) -= Cholesky(kept_columns.topRows(length(kept))).solve(pull).col(0);
-  return moved;
+Matrix Station::moves_for(const Matrix& changes) const {
+  Matrix moves = Matrix::Zero(length(active), changes.cols());
+  for (Index i = 0; i < moves.cols(); ++i)
+    moves.col(i).tail(length(terms.coordinates)) = terms.values(changes.col(i));
+  if (kept.empty()) return moves;
+  const Matrix pulls = product(transposed(view(kept_columns)), view(moves));
+  moves.topRows(length(kept)) = -Cholesky(kept_columns.topRows(length(kept))).solve(pulls);
+  return moves;
 }
 
 Projector::Projector(const Matrix& covariance, const Station& station, Index term)

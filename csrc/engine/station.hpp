@@ -12,21 +12,21 @@ struct Station {
   Indices kept, active;  // active: the kept coordinates, then the terms'
   std::unique_ptr<Point> point;
   Matrix covariance;                   // of the active coordinates
-  Matrix kept_columns;                 // the information, active by kept; only if it was asked for
+  Matrix kept_columns;                 // the information, active by kept
   double inflation = 1, rounding = 0;  // as in Cholesky and FactoredInformation
   Precision precision = Precision::kDouble;
 
   // The `accuracy` is that wanted of the standard errors, relatively.
-  Station(const Model& model, Vector theta, Terms terms, Indices kept, double accuracy, double inflation,
-          bool with_kept_columns);
+  Station(const Model& model, Vector theta, Terms terms, Indices kept, double accuracy, double inflation);
   Station(const Model& model, const Fit& fit, Terms terms, Indices kept);
 
   // Forgets the other terms, given the covariance without them.
   void restrict_to(const Indices& remaining, Matrix remaining_covariance);
   // Theta with the terms at these distances, and a first guess at the kept coordinates.
   Vector theta_at(const Vector& distances) const;
-  // A nearby theta, with its kept coordinates solved for to first order if `kept_columns` are held.
-  Vector with_kept_following(Vector moved) const;
+  // The moves of all active coordinates when the terms' distances change by each of these columns, and the
+  // kept coordinates follow to first order.
+  Matrix moves_for(const Matrix& changes) const;
 
  private:
   void take(const FactoredInformation& information);

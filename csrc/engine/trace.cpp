@@ -22,9 +22,15 @@ constexpr double kFirstBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0
 constexpr double kLeavingShare = 0.7;
 // The true error has been seen to come close to the estimate.
 constexpr double kTrustedShare = 0.8;
-constexpr double kTwins = 1e5;  // as a variance inflation factor
-constexpr Index kFewTerms = 20;
+constexpr double kHarmlessPace = 3;
 constexpr double kLeastTolerance = 1e-10;
+
+// Whether theta is the natural parameter of an exponential family, whose divergence's Hessian is the
+// information. Only then does a bend show as drift: with gamma's log link, the information never changes.
+bool is_natural(const Station& station) {
+  const Vector nudge = Vector::Constant(1, 1e-3 * std::sqrt(station.covariance(0, 0)));
+  return !station.point->curvature({station.active[0]}, nudge);
+}
 
 // One pass down the path, at one local tolerance.
 class Walker {
@@ -37,14 +43,14 @@ class Walker {
         station_(std::move(start)),
         speeds_(Elimination(station_.covariance, station_.terms).speeds()),
         kept_errors_(station_.covariance.diagonal().head(length(station_.kept)).cwiseSqrt()),
+        drift_shows_bends_(total_ == 0 || is_natural(station_)),
         ledger_(speeds_),
         recorder_(station_.terms, knot_slack(tolerance, station_.inflation) * speeds_) {}
 
   Path walk() {
     const Recycling recycling;
     recorder_.kept(0, station_.theta(station_.kept));
-    if (total_ > 0)
-      observe_kept(station_.with_kept_following(station_.theta_at(station_.terms.distances - speeds_)), 1);
+    if (total_ > 0) observe_pace(station_.moves_for(-speeds_), 1);
     while (recorder_.steps() < total_) {
       if (length(station_.active) <= next_narrowing_) narrow_model();
       if (!take_block()) take_exact_step();
@@ -72,8 +78,7 @@ class Walker {
   }
 
   Station station_at(Vector theta, Terms terms, double accuracy) const {
-    return {*model_,  std::move(theta),   std::move(terms),           station_.kept,
-            accuracy, station_.inflation, options_.kept_at_every_step};
+    return {*model_, std::move(theta), std::move(terms), station_.kept, accuracy, station_.inflation};
   }
 
   Vector settled(const Vector& distances) const {
@@ -83,8 +88,6 @@ class Walker {
 
   // Returns false if the next step must be taken alone.
   bool take_block() {
-    // Among few terms, radii are long enough to bend the difference of near twins more than the ledger sees.
-    if (options_.kept_at_every_step && station_.inflation > kTwins && total_ <= kFewTerms) return false;
     const double longest = kLongestBlock * std::clamp(10 * tolerance_, 1.0, 3.0);  // longer if only roughly
     for (int attempt = 0; attempt < 8; ++attempt) {
       const double allowed = allowance();
@@ -100,7 +103,7 @@ class Walker {
   bool try_block(const PredictedBlock& predicted, double allowed) {
     const double squared_radii = predicted.squared_radii();
     std::optional<Array> bends;
-    if (predicted.steps() < kStepsWithoutBends ||
+    if (!drift_shows_bends_ || predicted.steps() < kStepsWithoutBends ||
         std::max(bend_, drift_rate_) * squared_radii > 0.4 * allowed) {
       bends = measure_bends(station_, predicted.largest_radius(), allowed);
       bend_ = std::clamp(bends->abs().maxCoeff(), 1e-3, 1e6);
@@ -109,7 +112,7 @@ class Walker {
     Terms moved = station_.terms;
     moved.distances = predicted.last_distances();
     Vector theta = settled(moved.distances);
-    observe_kept(theta, predicted.radius());
+    observe_pace((theta - station_.theta)(station_.active), predicted.radius());
     if (allowance() < 0.6 * allowed) return false;  // before the costly part
     Station end = station_at(std::move(theta), moved, kRoundingShare * allowed / kLongestBlock);
     ErrorLedger ledger = ledger_;
@@ -117,6 +120,7 @@ class Walker {
     CorrectedBlock block = correct_block(station_, end, predicted, bends, ledger);
     observe_drift(block.drift, predicted.radius());
     if (!bends) bend_ = drift_rate_;
+    if (drift_rate_ > 2 * bend_) drift_shows_bends_ = true;
     if (!(block.errors.maxCoeff() <= 1.5 * allowance())) return false;
     ledger_ = std::move(ledger);
     finish_block(std::move(block), std::move(end));
@@ -161,10 +165,10 @@ class Walker {
 
     Elimination frozen(station_.covariance, station_.terms);
     frozen.drop(leaving, speeds_);
-    observe_kept(theta, radius);
+    observe_pace((theta - station_.theta)(station_.active), radius);
     ledger_.begin_run(kept_speed_);
     ledger_.stretch(step.speeds.array() / speeds_.array());
-    ledger_.step(step.errors, leaving, step.speeds,
+    ledger_.step(step.errors, Array::Zero(step.errors.size()), leaving, step.speeds,
                  step.speeds.array() * frozen.speeds().array() / speeds_.array());
     const Indices remaining = frozen.remaining();
     if (remaining.empty()) return;
@@ -189,9 +193,12 @@ class Walker {
     if (is_telling(radius)) drift_rate_ = std::max(drift.abs().maxCoeff() / radius, 1e-4);
   }
 
-  void observe_kept(const Vector& theta, double radius) {
+  void observe_pace(const Vector& move, double radius) {
     if (station_.kept.empty() || !is_telling(radius) || radius < tolerance_) return;
-    kept_speed_ = ((theta - station_.theta)(station_.kept).array().abs() / kept_errors_).maxCoeff() / radius;
+    const double kept_change = (move.head(kept_errors_.size()).array().abs() / kept_errors_).maxCoeff();
+    kept_speed_ = std::max(kept_change, model_->reported_change(station_.active, move)) / radius;
+    // What the terms miss between their knots is passed on to whatever is solved from them.
+    recorder_.limit_slack(kHarmlessPace / std::max(kHarmlessPace, kept_speed_));
     // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
     if (recorder_.steps() == 0) drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kept_speed_ / 4);
   }
@@ -205,6 +212,7 @@ class Walker {
   Station station_;
   Vector speeds_;
   const Array kept_errors_;  // standard errors at the start
+  bool drift_shows_bends_;
   ErrorLedger ledger_;
   PathRecorder recorder_;
   double drift_rate_ = kFirstDriftRate, bend_ = kFirstBend, kept_speed_ = 0;
@@ -235,14 +243,13 @@ FitOptions start_options(const TraceOptions& options, Index kept) {
   FitOptions fit;
   fit.tolerance = std::min(0.1 * options.tolerance, 1e-4);
   fit.information_accuracy = kRoundingShare * kLocalShare * options.tolerance;
-  fit.leading = options.kept_at_every_step ? kept : 0;
+  fit.leading = kept;
   return fit;
 }
 
 Path trace(const Model& model, const Fit& start, const Indices& sizes, const TraceOptions& options) {
   const auto [kept, terms] = split_free(start.theta, start.free, sizes);
-  if (!start.exists ||
-      (options.kept_at_every_step && start.information.leading_columns.cols() != length(kept))) {
+  if (!start.exists || start.information.leading_columns.cols() != length(kept)) {
     throw std::invalid_argument("the start was not fitted with start_options");
   }
   return walk_to_tolerance(model, options,
@@ -254,7 +261,7 @@ Path trace(const Model& model, const Vector& maximum, const Indices& free, const
   const auto [kept, terms] = split_free(maximum, free, sizes);
   const double accuracy = start_options(options, 0).information_accuracy;
   return walk_to_tolerance(model, options, [&, &kept = kept, &terms = terms] {
-    return Station(model, maximum, terms, kept, accuracy, 1, options.kept_at_every_step);
+    return Station(model, maximum, terms, kept, accuracy, 1);
   });
 }
 
@@ -262,7 +269,7 @@ Vector trace_part(const Model& model, const Vector& theta, const Indices& free, 
                   double radius, double tolerance) {
   const auto [kept, terms] = split_free(theta, free, sizes);
   const double allowed = kExactShare * kLocalShare * tolerance;
-  const Station station(model, theta, terms, kept, allowed, 1, false);
+  const Station station(model, theta, terms, kept, allowed, 1);
   const ExactStep step = exact_step(model, station, allowed, radius);
   return settle(model, theta, station.theta_at(step.distances), kept, allowed);
 }

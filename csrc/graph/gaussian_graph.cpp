@@ -118,9 +118,10 @@ class GraphPoint : public Point {
     return graph_information(model_.precision(theta_), model_.pairs().subset(coordinates), model_.count());
   }
 
-  std::optional<Covariance> covariance(const Indices& coordinates, double accuracy) const override {
+  std::optional<Covariance> covariance(const Indices& coordinates, double accuracy,
+                                       Index leading) const override {
     return graph_covariance(model_.precision(theta_), model_.pairs().subset(coordinates), model_.count(),
-                            accuracy);
+                            accuracy, leading);
   }
 
  private:

@@ -63,36 +63,51 @@ Covariance by_conditioning(const Matrix& precision, const Pairs& present, double
   }
   mirror_lower(result);
   const double fall = (before / result.diagonal().array().max(0.0)).maxCoeff();
-  return {std::move(result), rounding_unit(products) * factor.inflation() * fall, products};
+  return {std::move(result), 1, rounding_unit(products) * factor.inflation() * fall, products, {}};
 }
 
 Covariance by_inverting(const Matrix& precision, const Pairs& pairs, double count, Precision products) {
   Cholesky factor(graph_information(precision, pairs, count), 1e-14, products);
-  Covariance result{factor.inverse(), rounding_unit(products) * factor.inflation(), products};
+  Covariance result{factor.inverse(), 1, rounding_unit(products) * factor.inflation(), products, {}};
   recycle(std::move(factor).release());
   return result;
+}
+
+Vector information_scales(const Pairs& pairs, double count) {
+  Vector scales(pairs.size());
+  for (Index p = 0; p < pairs.size(); ++p)
+    scales[p] = std::sqrt(count) / (pairs.rows[p] == pairs.cols[p] ? 2 : 1);
+  return scales;
 }
 
 }  // namespace
 
 Matrix graph_information(const Matrix& precision, const Pairs& pairs, double count) {
-  Vector scales(pairs.size());
-  for (Index p = 0; p < pairs.size(); ++p)
-    scales[p] = std::sqrt(count) / (pairs.rows[p] == pairs.cols[p] ? 2 : 1);
+  const Vector scales = information_scales(pairs, count);
   return pair_products(Cholesky(precision, 0).inverse(), pairs, pairs, scales, scales, true);
 }
 
 std::optional<Covariance> graph_covariance(const Matrix& precision, const Pairs& pairs, double count,
-                                           double accuracy) {
+                                           double accuracy, Index leading) {
   const Index absent = precision.rows() * (precision.rows() + 1) / 2 - pairs.size();
   const bool nearly_complete = 2 * absent <= pairs.size();
   // The information's inflation is about the square of the precision's. The margin is for longer sums.
-  const double rounding = rounding_unit(Precision::kSingle) * square(Cholesky(precision, 0).inflation());
+  const Cholesky factor(precision, 0);
+  const double rounding = rounding_unit(Precision::kSingle) * square(factor.inflation());
   const bool single = pairs.size() >= kLeastForSingle && kMargin * rounding <= accuracy;
   if (!nearly_complete && !single) return std::nullopt;
   Covariance result = (nearly_complete ? by_conditioning : by_inverting)(
       precision, pairs, count, single ? Precision::kSingle : Precision::kDouble);
   if (!(result.rounding <= accuracy)) return std::nullopt;
+  const Vector scales = information_scales(pairs, count);
+  const Matrix fitted = factor.inverse();
+  for (Index p = 0; p < pairs.size(); ++p) {
+    const Index i = pairs.rows[p], j = pairs.cols[p];
+    const double information = square(scales[p]) * (fitted(i, i) * fitted(j, j) + square(fitted(i, j)));
+    result.inflation = std::max(result.inflation, information * result.matrix(p, p));
+  }
+  result.leading_columns =
+      pair_products(fitted, pairs, pairs.subset(range(0, leading)), scales, scales.head(leading), false);
   return result;
 }
 

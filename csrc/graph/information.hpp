@@ -12,6 +12,6 @@ Matrix graph_information(const Matrix& precision, const Pairs& pairs, double cou
 
 // To the relative `accuracy` in the standard errors. Empty where there is no shortcut to that.
 std::optional<Covariance> graph_covariance(const Matrix& precision, const Pairs& pairs, double count,
-                                           double accuracy);
+                                           double accuracy, Index leading);
 
 }  // namespace bisector

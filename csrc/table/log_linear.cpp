@@ -122,6 +122,13 @@ std::unique_ptr<Point> LogLinear::at(const Vector& theta) const {
   return point->is_feasible() ? std::move(point) : nullptr;
 }
 
+// The standard error of a log count is 1 over the count's root.
+double LogLinear::reported_change(const Indices& moved, const Vector& move) const {
+  Vector shifts(counts_.size());
+  shift(moved, move, shifts);
+  return std::sqrt((shifts.array().square() * counts_.array()).maxCoeff());
+}
+
 double LogLinear::information_cost(Index coordinates) const {
   const double p = coordinates, cells = counts_.size();
   return 1 + (p * p * (2 + p / 60) + 5 * cells) / (p * p / 2 + 3 * cells + 2000);

@@ -15,6 +15,7 @@ class LogLinear : public Model {
 
   Index size() const override { return length(parameters_); }
   std::unique_ptr<Point> at(const Vector& theta) const override;
+  double reported_change(const Indices& moved, const Vector& move) const override;
   double information_cost(Index coordinates) const override;
 
   // Per cell, whether excluded or not.

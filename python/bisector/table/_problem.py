@@ -24,7 +24,7 @@ MOST_PARAMETERS = 10_000
 # Pseudo-counts chosen from the data add at most this share of the total.
 PSEUDO_SHARE = 0.02
 # The engine bounds each term's error, and a log fitted count adds up those of many terms.
-TOLERANCE_SHARE = 0.25
+TOLERANCE_SHARE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
