@@ -124,3 +124,15 @@ def test_standard_errors_beside_huge_counts_are_woolfs():
     last = table_path(counts).model(0).parameters.iloc[-1]
     assert last["estimate"] == pytest.approx(np.log(2 * 5 / 3e28), rel=1e-9)
     assert last["standard_error"] == pytest.approx(np.sqrt(1 / 2 + 1 / 5))
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (4, 4), (3, 6), (6, 6)])
+@pytest.mark.parametrize("count", [4, 100, 10**5])
+def test_a_factor_that_is_the_sum_of_two_others(shape, count):
+    """Without the three-way term, the cells far from that plane have means below 1e-16."""
+    first, second = np.indices(shape)
+    counts = np.zeros((*shape, sum(shape) - 1))
+    counts[first, second, first + second] = count
+    path = table_path(counts)
+    assert_allclose(path.model(1).fitted_counts, counts, rtol=1e-6)
+    assert_allclose(path.fitted(1).sum(axis=0), (counts + path.pseudo_count).sum(axis=0), rtol=1e-3)

@@ -105,24 +105,34 @@ class Search {
   }
 
  private:
-  // Empty outside the domain.
-  Cholesky hessian_at_trial(const Model& model) const {
-    if (auto curvature = station_->point->curvature(station_->active, trial_))
-      return Cholesky(std::move(*curvature));
+  // Its lower triangle; nothing outside the domain.
+  std::optional<Matrix> hessian_at_trial(const Model& model) const {
+    if (auto curvature = station_->point->curvature(station_->active, trial_)) return curvature;
     Vector theta = station_->theta;
     theta(station_->active) += trial_;
     const std::unique_ptr<Point> point = model.at(theta);
-    return point ? factor_information(*point, station_->active, 1e-3, station_->inflation).factor
-                 : Cholesky();
+    if (!point) return std::nullopt;
+    return point->information(station_->active, Precision::kDouble);
   }
 
+  // Only the coordinates outside the term are solved for. Far along the curve, the whole Hessian can be
+  // singular where their block of it is not, as when a table's empty cells have all but vanished.
   void use_own_metric(const Model& model, const ConstVectorRef& gradient, Vector& correction, double& slope) {
-    const Cholesky factor = hessian_at_trial(model);
-    if (factor.inverse_factor().size() == 0 || !factor.is_definite()) return;
-    const Matrix covariance = factor.inverse();
-    const Projector own(covariance, *station_, term_);
-    std::tie(correction, slope) = own.correct(factor.solve(gradient).col(0));
-    tangent_ = own.tangent();
+    std::optional<Matrix> hessian = hessian_at_trial(model);
+    if (!hessian) return;
+    mirror_lower(*hessian);
+    const Index first = length(station_->kept) + station_->terms.first[term_];
+    Indices others = range(0, hessian->rows() - size_);
+    for (Index i = first; i < length(others); ++i) others[i] += size_;
+    const Cholesky factor((*hessian)(others, others));
+    if (!factor.is_definite()) return;
+    const Vector direction = station_->terms.direction(term_);
+    const Vector pull = hessian->middleCols(first, size_) * direction;
+    correction = tangent_ = Vector::Zero(hessian->rows());
+    correction(others) = -factor.solve(Vector(gradient(others)));
+    tangent_(others) = factor.solve(Vector(pull(others)));
+    tangent_.segment(first, size_) = -direction;
+    slope = gradient.dot(tangent_);
     own_metric_ = true;
   }
 
