@@ -21,6 +21,8 @@ void ErrorLedger::begin_run(double kept_speed) {
   }
   other_signs_ = signs_ * Copies(1, -1, -1, 1);
   ++runs_;
+  largest_in_run_ = 0;
+  worst_.setZero(kCopies, errors_.cols());
   kept_speed_ = 1.4 * kept_speed;  // with room for their own error, and for a speed that varies in the run
 }
 
@@ -31,13 +33,16 @@ void ErrorLedger::step(const Array& errors, const Array& other_errors, Index lea
       speeds_before[leaving];
   double largest = square(kept_speed_) * delay.square().sum();
   per_error_[leaving] = 0;
+  missed_.setZero(kCopies, errors.size());
   for (Index term = 0; term < errors.size(); ++term) {
     if (per_error_[term] == 0) continue;
     const Copies missed = errors_.col(term) + errors[term] * signs_ + other_errors[term] * other_signs_ -
                           speeds_before[term] * delay;
     largest = std::max(largest, missed.square().sum() * square(per_error_[term]));
     errors_.col(term) = missed + speeds_after[term] * delay;
+    missed_.col(term) = missed;
   }
+  if (largest > largest_in_run_) largest_in_run_ = largest, worst_.swap(missed_);
   estimate_ = std::max(estimate_, std::sqrt(largest / kCopies));
 }
 

@@ -26,6 +26,10 @@ class ErrorLedger {
   void stretch(const Array& factors) { errors_.rowwise() *= factors.transpose(); }
   // As a radius. It is not carried along, since it already allows for the worst collapse of a speed.
   void add_rounding(double error) { rounding_ = std::hypot(rounding_, error * std::max(1.0, kept_speed_)); }
+  // The distances' errors, terms by copies, at the step of this run where they were largest.
+  Matrix worst_of_run() const { return worst_.transpose(); }
+  // The error of something that is worked out from the terms, in its standard errors.
+  void include(double error) { estimate_ = std::max(estimate_, error); }
   void restrict_to(const Indices& remaining);
 
   // The largest of these speeds against the same term's first; at least 1.
@@ -37,12 +41,12 @@ class ErrorLedger {
   static constexpr int kCopies = 4;
   using Copies = Eigen::Array<double, kCopies, 1>;
 
-  Eigen::Array<double, kCopies, Eigen::Dynamic> errors_;
+  Eigen::Array<double, kCopies, Eigen::Dynamic> errors_, missed_, worst_;
   Array per_error_;  // 1 over the first speed; 0 once the term has left
   Copies signs_, other_signs_;
   std::minstd_rand random_{20270102};
   unsigned runs_ = 0, flips_ = 0;
-  double kept_speed_ = 0, estimate_ = 0, rounding_ = 0;
+  double kept_speed_ = 0, estimate_ = 0, rounding_ = 0, largest_in_run_ = 0;
 };
 
 }  // namespace bisector

@@ -22,6 +22,7 @@ constexpr double kFirstBend = 0.02, kFirstDriftRate = 0.012, kLongestBlock = 1.0
 constexpr double kLeavingShare = 0.7;
 // The true error has been seen to come close to the estimate.
 constexpr double kTrustedShare = 0.8;
+// Up to this speed of the kept coordinates, the knots' slack costs them a tenth of the tolerance at most.
 constexpr double kHarmlessPace = 3;
 constexpr double kLeastTolerance = 1e-10;
 
@@ -120,9 +121,11 @@ class Walker {
     CorrectedBlock block = correct_block(station_, end, predicted, bends, ledger);
     observe_drift(block.drift, predicted.radius());
     if (!bends) bend_ = drift_rate_;
+    // Where the drift has proved the larger, it bounds the bends here too.
     if (drift_rate_ > 2 * bend_) drift_shows_bends_ = true;
     if (!(block.errors.maxCoeff() <= 1.5 * allowance())) return false;
     ledger_ = std::move(ledger);
+    pass_errors_on();
     finish_block(std::move(block), std::move(end));
     return true;
   }
@@ -170,6 +173,7 @@ class Walker {
     ledger_.stretch(step.speeds.array() / speeds_.array());
     ledger_.step(step.errors, Array::Zero(step.errors.size()), leaving, step.speeds,
                  step.speeds.array() * frozen.speeds().array() / speeds_.array());
+    pass_errors_on();
     const Indices remaining = frozen.remaining();
     if (remaining.empty()) return;
     if (radius > 0.01) {
@@ -193,10 +197,24 @@ class Walker {
     if (is_telling(radius)) drift_rate_ = std::max(drift.abs().maxCoeff() / radius, 1e-4);
   }
 
+  // How far a move of the active coordinates takes whatever follows the terms, in standard errors.
+  double following_change(const Vector& move) const {
+    const double kept_change = (move.head(kept_errors_.size()).array().abs() / kept_errors_).maxCoeff();
+    return std::max(kept_change, model_->reported_change(station_.active, move));
+  }
+
+  // An intercept, or a table's cell, adds up the errors of many terms.
+  void pass_errors_on() {
+    if (station_.kept.empty()) return;
+    const Matrix moves = station_.moves_for(ledger_.worst_of_run());
+    double sum = 0;
+    for (Index copy = 0; copy < moves.cols(); ++copy) sum += square(following_change(moves.col(copy)));
+    ledger_.include(std::sqrt(sum / moves.cols()));
+  }
+
   void observe_pace(const Vector& move, double radius) {
     if (station_.kept.empty() || !is_telling(radius) || radius < tolerance_) return;
-    const double kept_change = (move.head(kept_errors_.size()).array().abs() / kept_errors_).maxCoeff();
-    kept_speed_ = std::max(kept_change, model_->reported_change(station_.active, move)) / radius;
+    kept_speed_ = following_change(move) / radius;
     // What the terms miss between their knots is passed on to whatever is solved from them.
     recorder_.limit_slack(kHarmlessPace / std::max(kHarmlessPace, kept_speed_));
     // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
