@@ -65,3 +65,14 @@ def test_a_cell_adds_up_the_errors_of_many_parameters(seed):
     rough, fine = (table_path(counts, by="parameter", tol=tol) for tol in (TOL, FINE))
     gaps = [np.log(rough.fitted(step) / fine.fitted(step)) for step in range(fine.n_steps + 1)]
     assert_covered(np.abs(gaps * np.sqrt(fine.fitted(0))).max(), rough._trace.error)
+
+
+def test_a_path_owns_up_when_rounding_beats_the_tolerance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 6))
+    X[:, 1] = X[:, 0] + 3e-5 * rng.normal(size=100)
+    y = X[:, 0] + rng.normal(size=100)
+    path, reversed_rows = glm_path(X, y, tol=1e-10), glm_path(X[::-1], y[::-1], tol=1e-10)
+    errors = np.sqrt(np.diag(path.select(size=path.n_steps).covariance))[1:]
+    error = np.abs((path.coef - reversed_rows.coef) / errors).max()
+    assert 1e-10 < error <= 3 * path._trace.error < 1e-5

@@ -31,18 +31,19 @@ void ErrorLedger::step(const Array& errors, const Array& other_errors, Index lea
   const Copies delay =
       (errors_.col(leaving) + errors[leaving] * signs_ + other_errors[leaving] * other_signs_) /
       speeds_before[leaving];
-  double largest = square(kept_speed_) * delay.square().sum();
+  double largest = square(kept_speed_) * delay.square().sum(), total = 0;
   per_error_[leaving] = 0;
   missed_.setZero(kCopies, errors.size());
   for (Index term = 0; term < errors.size(); ++term) {
     if (per_error_[term] == 0) continue;
     const Copies missed = errors_.col(term) + errors[term] * signs_ + other_errors[term] * other_signs_ -
                           speeds_before[term] * delay;
-    largest = std::max(largest, missed.square().sum() * square(per_error_[term]));
+    const double size = missed.square().sum() * square(per_error_[term]);
+    largest = std::max(largest, size), total += size;
     errors_.col(term) = missed + speeds_after[term] * delay;
     missed_.col(term) = missed;
   }
-  if (largest > largest_in_run_) largest_in_run_ = largest, worst_.swap(missed_);
+  if (total > largest_in_run_) largest_in_run_ = total, worst_.swap(missed_);
   estimate_ = std::max(estimate_, std::sqrt(largest / kCopies));
 }
 

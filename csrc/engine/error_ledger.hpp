@@ -26,7 +26,7 @@ class ErrorLedger {
   void stretch(const Array& factors) { errors_.rowwise() *= factors.transpose(); }
   // As a radius. It is not carried along, since it already allows for the worst collapse of a speed.
   void add_rounding(double error) { rounding_ = std::hypot(rounding_, error * std::max(1.0, kept_speed_)); }
-  // The distances' errors, terms by copies, at the step of this run where they were largest.
+  // The distances' errors, terms by copies, at the step of this run where their sum of squares was largest.
   Matrix worst_of_run() const { return worst_.transpose(); }
   // The error of something that is worked out from the terms, in its standard errors.
   void include(double error) { estimate_ = std::max(estimate_, error); }

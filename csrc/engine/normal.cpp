@@ -192,7 +192,7 @@ NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double
     const auto [term, radius] = walker.step();
     recorder.step(walker.terms(), term, radius, walker.distances());
   }
-  result.path = recorder.finish(0);
+  result.path = recorder.finish(rounding_unit(Precision::kDouble) * problem.factor.inflation());
   return result;
 }
 

@@ -215,8 +215,11 @@ class Walker {
   void observe_pace(const Vector& move, double radius) {
     if (station_.kept.empty() || !is_telling(radius) || radius < tolerance_) return;
     kept_speed_ = following_change(move) / radius;
-    // What the terms miss between their knots is passed on to whatever is solved from them.
-    recorder_.limit_slack(kHarmlessPace / std::max(kHarmlessPace, kept_speed_));
+    // What the terms miss between their knots is passed on to whatever is solved from them. At a step whose
+    // kept coordinates are recorded, those do not make up for it.
+    const double unaided =
+        model_->reported_change(station_.terms.coordinates, move.tail(length(station_.terms.coordinates)));
+    recorder_.limit_slack(kHarmlessPace / std::max({kHarmlessPace, kept_speed_, unaided / radius}));
     // Until it has been measured, the drift is guessed from how fast the kept coordinates move.
     if (recorder_.steps() == 0) drift_rate_ = std::max(drift_rate_, kFirstDriftRate * kept_speed_ / 4);
   }

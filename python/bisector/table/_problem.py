@@ -23,8 +23,8 @@ FEASIBLE_PARAMETERS = 1000
 MOST_PARAMETERS = 10_000
 # Pseudo-counts chosen from the data add at most this share of the total.
 PSEUDO_SHARE = 0.02
-# Between steps the engine bounds each term's error, and a log fitted count adds up those of many terms.
-TOLERANCE_SHARE = 0.25
+# The worst of many cells has been seen to exceed the engine's estimate of it.
+TOLERANCE_SHARE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Problem:
             raise NoMaximumError(np.zeros(len(identified)))  # a saturated model fits the zeros exactly
         start = coding.start(counts, support, np.arange(len(identified)))
         model = coding.model(counts, support)
-        trace = trace_model(model, start, layouts, tol, runtime, kept_at_every_step=False)
+        trace = trace_model(model, start, layouts, TOLERANCE_SHARE * tol, runtime, kept_at_every_step=False)
         # Rounding can stop a fit on its way to infinity, so such a start needs a second opinion.
         theta = trace.stages[0].start
         doubtful = (support & negligible_cells(counts, means(model, theta, support))).any()
