@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from bisector import glm_path, graph_path, table_path
 
 TOL, FINE = 1e-3, 1e-7
-# What the estimate leaves out has a fixed share of the tolerance: the knots, and the kept coordinates' solves.
+# The estimate leaves out the knots and the kept coordinates' solves, which have fixed shares.
 UNCOUNTED = 0.2 * TOL
 
 
