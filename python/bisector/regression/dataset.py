@@ -261,18 +261,13 @@ def as_offset(offset: Any, rows: int, predictors: int = 1, classes: list[Any] | 
 
 
 def _parse(formula: str, frame: Any, named: list[str], y: Any, groups: Any, intercept: bool) -> ParsedFormula:
-    from formulaic.parser.algos.tokenize import tokenize
-
     if frame is None:
         raise TypeError("a formula needs X to be a pandas or polars frame")
     if groups is not None:
         raise ValueError("groups cannot be given with a formula, whose terms are the groups")
-    parsed = ParsedFormula(formula, frame, intercept)
+    parsed = ParsedFormula(formula, frame, intercept, taken=named)
     if parsed.left is not None and y is not None:
         raise ValueError("the response is given twice: as y, and on the left of the formula")
-    taken = [name for name in named if name in parsed.inputs]
-    if taken and "." in map(str, tokenize(formula)):  # which stands for the columns that have no other job
-        return ParsedFormula(formula, frame.drop(columns=taken), intercept)
     return parsed
 
 
