@@ -42,7 +42,7 @@ def test_respondents_and_cells_agree(capsys, tmp_path):
 def test_labels_stay_text(capsys, tmp_path):
     rows = ["NA,01,30", "NA,1,5", "<i>None,01,4", "<i>None,1,25"]
     (tmp_path / "t.csv").write_text("\n".join(["fitted,observed,count", *rows]))
-    found = result(capsys, tmp_path / "t.csv", "--report", tmp_path / "r.html")
+    found = result(capsys, tmp_path / "t.csv", "--na=", "--report", tmp_path / "r.html")
     assert found["selected_model"]["table"][-1]["parameter"] == "fitted[NA]:observed[1]"
     assert [row["cell"] for row in found["cells"]["table"]][:2] == [["<i>None", "01"], ["<i>None", "1"]]
     page = (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -54,6 +54,18 @@ def regression_loss(family: str, y: pd.Series, means: np.ndarray, training_y: pd
     return mean_tweedie_deviance(y, means, power=power) / mean_tweedie_deviance(y, null, power=power)
 
 
+def negative_binomial_loss(y: pd.Series, means: np.ndarray, training_y: pd.Series) -> float:
+    """The deviance at the null model's shape."""
+    family = bisector.glm_path(
+        np.zeros((len(training_y), 1)), training_y.to_numpy(), "negative_binomial"
+    ).family
+    counts, weights = y.to_numpy(float), np.ones(len(y))
+    null = np.full(len(y), np.log(training_y.mean()))
+    return family.deviance(counts, np.log(np.maximum(means, 1e-100)), weights) / family.deviance(
+        counts, null, weights
+    )
+
+
 def class_loss(y: pd.Series, probabilities: np.ndarray, training_y: pd.Series) -> float:
     shares = training_y.value_counts(normalize=True).sort_index()
     null = np.tile(shares, (len(y), 1))

@@ -108,6 +108,8 @@ def _regression_loss(frame: Frame, family: str) -> Callable[[Any, Any], float] |
             return checks.cox_loss(_censored(y, training_y), model.predict(X, kind="link"))
         if family in CLASS_FAMILIES:
             return checks.class_loss(y, model.predict(X), training_y)
+        if family == "negative_binomial":
+            return checks.negative_binomial_loss(y, model.predict(X), training_y)
         return checks.regression_loss(family, y, model.predict(X), training_y)
 
     return loss

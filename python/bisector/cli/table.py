@@ -95,7 +95,7 @@ def _read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
         frame = read_data(arguments, needed=[arguments.count])
         return frame, match_column(arguments.count, frame, "--count")
     # The reader would apply --columns before a column of counts is recognised, and so lose it.
-    frame = read_data(argparse.Namespace(**vars(arguments) | {"columns": None}))
+    frame = read_data(argparse.Namespace(**vars(arguments) | {"columns": None}), arguments.columns or [])
     count = count_column(frame)
     chosen = {count, *(match_columns(arguments.columns, frame, "--columns") or frame)}
     return frame[[name for name in frame if name in chosen]], count
