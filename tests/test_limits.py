@@ -125,3 +125,17 @@ def test_a_stopped_run_does_not_stop_the_next():
         path.select("cv", n_jobs=2, progress=lambda done, total: 1 / 0)
     values = [path.select("cv", n_jobs=n_jobs).criterion.values for n_jobs in (2, 1)]
     np.testing.assert_array_equal(*values)
+
+
+def test_a_stopped_job_leaves_the_core():
+    stop, rng = threading.Event(), np.random.default_rng(0)
+    stop.set()
+    with _runtime.interrupted_by(stop), pytest.raises(KeyboardInterrupt):
+        glm_path(rng.normal(size=(50, 3)), rng.normal(size=50))
+
+
+@linux
+def test_the_core_never_says_only_bad_alloc():
+    code = LIMITED.format(columns=1, kind="RLIMIT_AS", field=0)
+    code += "bisector._core.product(np.ones((9000, 1)), np.ones((1, 9000)), bisector._runtime.Runtime(1))"
+    assert "ulimit -v" in python(code).stderr.splitlines()[-1]

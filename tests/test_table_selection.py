@@ -115,7 +115,7 @@ def test_cross_validation_with_a_level_seen_once(refit):
         ({"size": 2}, "from 0 to 1"),
         ({"size": 1, "prune": True}, "prune needs"),
         ({"criterion": "cv"}, "whole counts"),
-        ({}, "more observations than parameters"),
+        ({"criterion": "bic"}, "more observations than parameters"),
     ],
 )
 def test_bad_requests(options, message):

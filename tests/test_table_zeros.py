@@ -26,7 +26,7 @@ def test_zeros_at_opposite_corners_are_detected():
     assert "no maximum likelihood estimate" in path.notes[0] and path.fitted(0).min() > 0
     model = path.model(0)
     assert_allclose(model.fitted_counts, CORNERS, atol=1e-6)
-    assert np.isfinite(model.parameters["estimate"]).all() and "2 of the empty cells" in model.notes[0]
+    assert np.isfinite(model.parameters["estimate"]).all() and "2 of the empty cells" in model.notes[1]
     with pytest.raises(ValueError, match=r"no maximum likelihood estimate.*A\[.\]:B.*pseudo_count"):
         table_path(CORNERS, max_order=2, pseudo_count=0)
 

@@ -11,16 +11,17 @@ namespace bisector {
 namespace py = pybind11;
 using namespace pybind11::literals;
 
-// Runs `work` without the GIL, with the threads and the progress callback of a bisector._runtime.Runtime.
+// Runs `work` without the GIL, with the threads and the observer of a bisector._runtime.Runtime.
 template <class Work>
 auto run_released(const py::object& runtime, Work work) {
   const int threads = runtime.attr("threads").cast<int>();
-  const py::object progress = runtime.attr("progress");
+  const py::object observe = runtime.attr("observe");
+  observe(0, 0);  // A stopped job may be a long run of short calls.
   const py::gil_scoped_release released;
   const Session session(threads, [&](Index done, Index total) {
     const py::gil_scoped_acquire acquired;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (total > 0 && !progress.is_none()) progress(done, total);
+    observe(done, total);
   });
   return work();
 }

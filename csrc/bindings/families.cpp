@@ -15,8 +15,8 @@ namespace {
 
 void bind_cox(py::module_& module) {
   py::class_<RiskSets>(module, "RiskSets")
-      .def(py::init<const ConstVectorRef&, const ConstVectorRef&, Vector>(), "times"_a, "events"_a,
-           "weights"_a)
+      .def(py::init<const ConstVectorRef&, const ConstVectorRef&, Vector, bool>(), "times"_a, "events"_a,
+           "weights"_a, "repeated"_a = true)
       .def_property_readonly("event_times", &RiskSets::event_times)
       .def(
           "loss", [](const RiskSets& sets, const Vector& eta) { return PartialLikelihood(sets, eta).loss(); },

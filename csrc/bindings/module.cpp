@@ -17,6 +17,14 @@ void bind_optimal_design(py::module_& module);
 }  // namespace bisector
 
 PYBIND11_MODULE(_core, module) {
+  pybind11::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const std::bad_alloc&) {
+      const auto error = pybind11::module_::import("bisector._limits").attr("out_of_memory")();
+      PyErr_SetObject(PyExc_MemoryError, error.ptr());
+    }
+  });
   bisector::bind_linalg(module);
   bisector::bind_engine(module);
   bisector::bind_python_model(module);

@@ -13,7 +13,7 @@ constexpr double kLongMove = 200;  // beyond it, risks could overflow in their p
 
 }  // namespace
 
-RiskSets::RiskSets(const ConstVectorRef& times, const ConstVectorRef& events, Vector weights)
+RiskSets::RiskSets(const ConstVectorRef& times, const ConstVectorRef& events, Vector weights, bool repeated)
     : weights_(std::move(weights)) {
   if (events.size() != times.size() || weights_.size() != times.size() || !times.allFinite() ||
       !weights_.allFinite()) {
@@ -25,15 +25,17 @@ RiskSets::RiskSets(const ConstVectorRef& times, const ConstVectorRef& events, Ve
   }
   std::sort(event_times_.begin(), event_times_.end());
   event_times_.erase(std::unique(event_times_.begin(), event_times_.end()), event_times_.end());
-  Vector tied = Vector::Zero(length(event_times_) + 1);
+  Vector tied = Vector::Zero(length(event_times_) + 1), tied_rows = tied;
   for (Index i = 0; i < times.size(); ++i) {
     const auto time =
         std::upper_bound(event_times_.begin(), event_times_.end(), times[i]) - event_times_.begin();
     pools_.push_back(int(2 * time + (deaths_[i] > 0)));
-    tied[time] += deaths_[i];
+    tied[time] += deaths_[i], tied_rows[time] += deaths_[i] > 0;
   }
   for (int time = 1; time < tied.size(); ++time) {
-    add_factors(tied[time]);
+    const double count = repeated ? tied[time] : tied_rows[time];
+    add_factors(count);
+    for (size_t i = factor_times_.size(); i < powers_.size(); ++i) powers_[i] *= tied[time] / count;
     factor_times_.resize(powers_.size(), time);
   }
 }

@@ -6,10 +6,11 @@
 
 namespace bisector {
 
-// Who is at risk at each time that has an event. Weights count as repeated rows.
+// Who is at risk at each time that has an event. If the weights are `repeated` rows, an event of weight 2 is
+// two tied events. Otherwise tied rows share their mean weight, as in R.
 class RiskSets {
  public:
-  RiskSets(const ConstVectorRef& times, const ConstVectorRef& events, Vector weights);
+  RiskSets(const ConstVectorRef& times, const ConstVectorRef& events, Vector weights, bool repeated = true);
 
   const std::vector<double>& event_times() const { return event_times_; }
 

@@ -109,6 +109,10 @@ class Family(ABC):
         """A copy that holds that estimate."""
         return self
 
+    def for_weights(self, repeated: bool) -> Family:
+        """For weights that repeat rows, or that do not."""
+        return self
+
     def in_weight_unit(self, unit: float) -> Self:
         """As it would have been fitted with weights so many times as large."""
         return self

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Cox(Family):
     partial likelihood.
     """
 
+    repeated: bool = field(default=True, kw_only=True, repr=False)  # whether weights repeat rows
     name = "Cox"
     ratio_name = "hazard ratio"
     least_refit_ridge = 1.0
@@ -38,7 +39,7 @@ class Cox(Family):
         return exp(eta)
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
-        return 2 * _risk_sets(y, weights).loss(eta)
+        return 2 * self._risk_sets(y, weights).loss(eta)
 
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
         return -deviance / 2
@@ -46,10 +47,10 @@ class Cox(Family):
     def model(
         self, design: _core.Design, y: Floats, weights: Floats, offset: Floats, mixing: Floats
     ) -> _core.Model:
-        return _core.cox_model(design, _risk_sets(y, weights), offset)
+        return _core.cox_model(design, self._risk_sets(y, weights), offset)
 
     def baseline(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
-        sets = _risk_sets(y, weights)
+        sets = self._risk_sets(y, weights)
         return np.array([sets.event_times, np.cumsum(exp(sets.log_hazards(eta)))])
 
     def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
@@ -104,9 +105,11 @@ class Cox(Family):
     def strata(self, y: Floats) -> NDArray[Any]:
         return y[:, 1] > 0
 
+    def for_weights(self, repeated: bool) -> Cox:
+        return replace(self, repeated=repeated)
 
-def _risk_sets(y: Floats, weights: Floats) -> _core.RiskSets:
-    return _core.RiskSets(y[:, 0], y[:, 1], weights)
+    def _risk_sets(self, y: Floats, weights: Floats) -> _core.RiskSets:
+        return _core.RiskSets(y[:, 0], y[:, 1], weights, self.repeated)
 
 
 def _rounding(times: Floats) -> Floats:

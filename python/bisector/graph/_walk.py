@@ -16,6 +16,9 @@ from bisector.graph import _start
 
 # In standard errors. A deviance errs by about the square of its fit's error.
 EXACT, FOR_DEVIANCE = 1e-9, 1e-2
+# A diagonal entry adds up its edges' errors, which among few edges can all point one way, at up to five times
+# the engine's estimate. So small a path can afford a share of the tolerance.
+_FEW_EDGES, _SMALL_GRAPH_SHARE = 200, 0.3
 
 
 @dataclass(frozen=True)
@@ -132,5 +135,6 @@ def walk_graph(
     model = graph_model(_start.shrunk(correlation, ridge), n, edges)
     layout = Layout(np.arange(kept), kept + np.arange(count), np.ones(count, np.intp))
     start = require_fit(model, layout.free, runtime, min(1e-3 * settings.tol, 1e-4))
-    path = _core.trace_from(model, start, layout.free, layout.sizes, runtime, settings.tol, False)
+    share = _SMALL_GRAPH_SHARE if count <= _FEW_EDGES else 1
+    path = _core.trace_from(model, start, layout.free, layout.sizes, runtime, share * settings.tol, False)
     return Walk(correlation, n, settings, singular, ridge, edges, Trace([Stage(layout, start, **path)]))

@@ -103,7 +103,10 @@ class Dataset:
         """On the scale that weights of this kind are fitted on."""
         unit = 1.0 if kind is None else unit_of(kind, self.family, self.weights)
         reported = self.weight_unit * unit if kind == "precision" else 1.0
-        return replace(self, weights=self.weights / unit, weight_kind=kind, weight_unit=reported)
+        family = self.family.for_weights(kind in (None, "frequency"))
+        return replace(
+            self, family=family, weights=self.weights / unit, weight_kind=kind, weight_unit=reported
+        )
 
     def offset_or_zeros(self) -> Floats:
         return np.zeros(len(self.y)) if self.offset is None else self.offset
