@@ -6,7 +6,7 @@ import statsmodels.api as sm
 
 import bisector
 from bisector import BisectorRegressor, glm_path
-from bisector._selection import choose_by_folds, extension
+from bisector.selection.criterion import choose_by_folds, extension
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from scipy import sparse
 
 import bisector
 from bisector import families
-from bisector._runtime import Runtime
-from bisector.storage import ChunkedStorage, chunked, tasks
+from bisector.data.storage import ChunkedStorage, chunked, tasks
+from bisector.foundations.runtime import Runtime
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -255,7 +255,7 @@ def test_estimator(serial):
 
 @pytest.mark.parametrize("persisted", [True, False])
 def test_selecting_after_the_client_has_closed_names_the_cause(client, monkeypatch, persisted):
-    monkeypatch.setattr("bisector.storage.chunked._MOST_PERSISTED_BYTES", 2**28 * persisted)
+    monkeypatch.setattr("bisector.data.storage.chunked._MOST_PERSISTED_BYTES", 2**28 * persisted)
     data = sample("binomial", n=200, p=3)
     with distributed.Client(client.scheduler.address):
         path = bisector.glm_path(da.from_array(data.X, (100, -1)), data.y, "binomial")

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 
 import bisector
 from bisector import _core
-from bisector._runtime import Runtime
-from bisector.regression.iterative import IterativeLikelihood
+from bisector.foundations.runtime import Runtime
+from bisector.models.regression.iterative import IterativeLikelihood
 
 every_family = pytest.mark.parametrize("name", NAMES)
 GROUPS = [0, 1, 2, 3, 3]

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import bisector
 from bisector import families, glm_path
-from bisector.families import _elementary
+from bisector.families import elementary
 
 
 def full_model(*arguments, **options):
@@ -202,16 +202,14 @@ def test_many_tied_events_keep_efrons_likelihood():
     )
 
 
-@pytest.mark.parametrize("name", _elementary.__all__)
+@pytest.mark.parametrize("name", elementary.__all__)
 def test_the_vectorisable_functions_match_numpy(name):
     sizes = np.geomspace(1e-300, 700, 3000)
     values = np.concatenate(
         [sizes, -sizes, np.linspace(-3, 3, 601), [1e300, -1e300, np.inf, -np.inf, np.nan]]
     )
     with np.errstate(all="ignore"):
-        assert_allclose(
-            [getattr(_elementary, name)(x) for x in values], getattr(np, name)(values), rtol=1e-15
-        )
+        assert_allclose([getattr(elementary, name)(x) for x in values], getattr(np, name)(values), rtol=1e-15)
 
 
 def test_an_exception_in_a_custom_family_is_not_swallowed(capfd):
@@ -363,7 +361,7 @@ def test_an_extreme_cox_maximum_is_not_called_separation():
 
 
 def test_a_large_problem_is_not_said_to_lack_a_maximum_without_proof(monkeypatch):
-    monkeypatch.setattr("bisector.regression.separation._MOST_PARAMETERS", 2)
+    monkeypatch.setattr("bisector.models.regression.separation._MOST_PARAMETERS", 2)
     X, y = overlapping_far_out()
     assert "or too nearly so" in glm_path(X, y, "binomial").notes[0]
     assert "does not exist" in glm_path(X[:-1], y[:-1], "binomial").notes[0]

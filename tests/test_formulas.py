@@ -14,7 +14,7 @@ from scipy.interpolate import BSpline
 
 import bisector
 from bisector import glm_path
-from bisector.regression.formula import ParsedFormula
+from bisector.data.formula.coding import ParsedFormula
 
 
 def sample(n=200):

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import statsmodels.formula.api as smf
 from regression_cases import FAMILIES, assert_same_path, problem, respond
 
 import bisector

@@ -71,7 +71,7 @@ def test_sparse_and_dense_trials_match_numpy(d, density):
         K[i, j] = K[j, i] = values
         return np.sum(S * K) - np.linalg.slogdet(K)[1], (S - np.linalg.inv(K))[i, j] * (1 + (i != j))
 
-    model, runtime = bisector._core.GaussianGraph(S, 2, rows, cols), bisector._runtime.Runtime(2)
+    model, runtime = bisector._core.GaussianGraph(S, 2, rows, cols), bisector.foundations.runtime.Runtime(2)
     values, gradients = model.change(theta, every, moves, every, runtime)
     assert np.flatnonzero(~np.isfinite(values)).tolist() == [3, 10]
     for trial in np.flatnonzero(np.isfinite(values)):

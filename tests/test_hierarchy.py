@@ -60,7 +60,7 @@ def test_every_step_is_hierarchical_and_has_its_own_terms(family, formula):
 
 
 def test_a_release_starts_again_from_the_fit_of_what_is_left():
-    frame, eta, rng = frame_of(4, 300, 1)
+    frame, _, rng = frame_of(4, 300, 1)
     frame["y"] = frame.v0 + frame.v1 + frame.v2 + rng.normal(size=300)
     path = glm_path(frame, formula="y ~ v0 * v1 + v2")
     assert path.order[0] == "v0:v1"

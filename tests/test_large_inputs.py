@@ -9,9 +9,10 @@ from large_reference import assert_same_fit, other_problem, problem
 from scipy import sparse
 
 import bisector
-from bisector._runtime import Runtime
-from bisector.regression import coding, formula
-from bisector.storage import DenseStorage, SparseStorage, as_storage
+from bisector.data import coding
+from bisector.data.formula import coding as formula_coding
+from bisector.data.storage import DenseStorage, SparseStorage, as_storage
+from bisector.foundations.runtime import Runtime
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
 
@@ -127,7 +128,7 @@ def test_factors_are_held_sparse(monkeypatch, text):
     assert isinstance(path._source.data.X, SparseStorage)
     model = path.select()
     predictions = model.predict(frame)
-    for module in (coding, formula):
+    for module in (coding, formula_coding):
         monkeypatch.setattr(module, "LEAST_SPARSE", 2**40)
     expected = bisector.glm_path(frame, y, "poisson", formula=text)
     assert isinstance(expected._source.data.X, DenseStorage)

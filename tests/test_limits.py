@@ -11,9 +11,10 @@ import joblib
 import numpy as np
 import pytest
 
-from bisector import _limits, _runtime, glm_path
-from bisector._resampling import map_resamples
-from bisector._runtime import Runtime
+from bisector import glm_path
+from bisector.foundations import limits, runtime
+from bisector.foundations.resampling import map_resamples
+from bisector.foundations.runtime import Runtime
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
 
@@ -21,8 +22,8 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits
 @pytest.fixture
 def cgroups(tmp_path, monkeypatch):
     def forget():
-        _limits.core_quota.cache_clear()
-        _limits._memory_quota.cache_clear()
+        limits.core_quota.cache_clear()
+        limits._memory_quota.cache_clear()
 
     def write(membership, files):
         for name, text in {"cgroup": membership, **files}.items():
@@ -30,8 +31,8 @@ def cgroups(tmp_path, monkeypatch):
             (tmp_path / name).write_text(f"{text}\n")
         forget()
 
-    monkeypatch.setattr(_limits, "_PROCESS", tmp_path)
-    monkeypatch.setattr(_limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "_PROCESS", tmp_path)
+    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
     yield write
     forget()
 
@@ -51,9 +52,9 @@ def python(code):
 )
 def test_a_cgroup_limits_memory(cgroups, membership, files):
     cgroups(membership, files)
-    _limits.check_memory(9e6, "this", "use less")
+    limits.check_memory(9e6, "this", "use less")
     with pytest.raises(MemoryError, match=r"88 MB.*cgroup.*80 MB.*use less"):
-        _limits.check_memory(11e6, "this", "use less")
+        limits.check_memory(11e6, "this", "use less")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_a_cgroup_limits_memory(cgroups, membership, files):
 )
 def test_a_cgroup_limits_the_default_threads(cgroups, monkeypatch, membership, files, cores):
     cgroups(membership, files)
-    monkeypatch.setattr(_runtime, "_threads_asked_for", lambda: 64)
+    monkeypatch.setattr(runtime, "_threads_asked_for", lambda: 64)
     assert Runtime.quiet().threads == math.ceil(min(cores, 64))
     assert Runtime.quiet(7).threads == 7
 
@@ -75,7 +76,7 @@ def test_a_cgroup_limits_the_default_threads(cgroups, monkeypatch, membership, f
 @pytest.mark.parametrize(("asked", "threads"), [("3", 3), ("2,4", 2), ("99", 8), ("", 8), ("many", 8)])
 def test_omp_num_threads_without_a_blas_controller(cgroups, monkeypatch, asked, threads):
     cgroups("0::/", {})
-    monkeypatch.setattr(_runtime, "_blas", lambda: SimpleNamespace(lib_controllers=[]))
+    monkeypatch.setattr(runtime, "_blas", lambda: SimpleNamespace(lib_controllers=[]))
     monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
     assert Runtime.quiet().threads == threads
@@ -93,7 +94,9 @@ resource.setrlimit(resource.{kind}, (used + 10**8,) * 2)
 
 @linux
 @pytest.mark.parametrize(("kind", "field", "flag"), [("RLIMIT_AS", 0, "-v"), ("RLIMIT_DATA", 5, "-d")])
-@pytest.mark.parametrize("before", ["", "bisector._limits._USABLE_SHARE = 1e9"], ids=["foreseen", "not"])
+@pytest.mark.parametrize(
+    "before", ["", "bisector.foundations.limits._USABLE_SHARE = 1e9"], ids=["foreseen", "not"]
+)
 def test_an_rlimit_is_named(kind, field, flag, before):
     code = LIMITED.format(columns=2500, kind=kind, field=field) + before
     last = python(code + "\nbisector.glm_path(X, y, screen=False, n_threads=1)").stderr.splitlines()[-1]
@@ -130,12 +133,12 @@ def test_a_stopped_run_does_not_stop_the_next():
 def test_a_stopped_job_leaves_the_core():
     stop, rng = threading.Event(), np.random.default_rng(0)
     stop.set()
-    with _runtime.interrupted_by(stop), pytest.raises(KeyboardInterrupt):
+    with runtime.interrupted_by(stop), pytest.raises(KeyboardInterrupt):
         glm_path(rng.normal(size=(50, 3)), rng.normal(size=50))
 
 
 @linux
 def test_the_core_never_says_only_bad_alloc():
     code = LIMITED.format(columns=1, kind="RLIMIT_AS", field=0)
-    code += "bisector._core.product(np.ones((9000, 1)), np.ones((1, 9000)), bisector._runtime.Runtime(1))"
+    code += "bisector._core.product(np.ones((9000, 1)), np.ones((1, 9000)), bisector.foundations.runtime.Runtime(1))"
     assert "ulimit -v" in python(code).stderr.splitlines()[-1]

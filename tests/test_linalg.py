@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bisector import _core
-from bisector._runtime import Runtime
+from bisector.foundations.runtime import Runtime
 
 pytestmark = pytest.mark.kernels
 

@@ -12,7 +12,7 @@ from regression_cases import FAMILIES, estimates, problem
 from threadpoolctl import threadpool_limits
 
 from bisector import glm_path
-from bisector._runtime import Runtime
+from bisector.foundations.runtime import Runtime
 
 
 def fit(family, n_threads=2):

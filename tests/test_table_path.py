@@ -17,7 +17,7 @@ from table_reference import (
 )
 
 from bisector import _core, table_path
-from bisector._runtime import Runtime
+from bisector.foundations.runtime import Runtime
 
 
 def log_fitted(path):

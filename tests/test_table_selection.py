@@ -13,8 +13,8 @@ from table_reference import all_terms, classic, design, deviance, proportional_f
 
 import bisector
 from bisector import table_path
-from bisector.table._models import split_respondents
-from bisector.table._plots import mosaic_tiles
+from bisector.models.table.nested import split_respondents
+from bisector.models.table.plots import mosaic_tiles
 
 
 @pytest.fixture(scope="module")

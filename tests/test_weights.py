@@ -141,7 +141,18 @@ def test_a_row_with_no_exposure_and_no_event_is_dropped_and_counted():
 def test_the_command_takes_the_kind_and_an_exposure_of_zero(tmp_path, capsys):
     frame = pd.DataFrame({"x": X[:, 0], "y": COUNTS, "w": WHOLE, "years": WEIGHTS * (COUNTS + BINARY > 0)})
     frame.to_csv(tmp_path / "f.csv", index=False)
-    options = "--family poisson --weights w --weight-kind sampling --exposure years --size 1".split()
+    options = [
+        "--family",
+        "poisson",
+        "--weights",
+        "w",
+        "--weight-kind",
+        "sampling",
+        "--exposure",
+        "years",
+        "--size",
+        "1",
+    ]
     assert main(["glm", str(tmp_path / "f.csv"), "--formula", "y ~ .", *options]) == 0
     text = capsys.readouterr().out
     assert "sampling weights" in text and "no weight or exposure" in text and "\n2 " not in text

@@ -22,7 +22,7 @@ from bisector import (
     lars_path,
     table_path,
 )
-from bisector.table._inputs import COUNT_NAMES
+from bisector.models.table.inputs import COUNT_NAMES
 
 CLASS_FAMILIES = ("binomial", "cloglog", "multinomial")
 

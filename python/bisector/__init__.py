@@ -7,26 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from bisector import families
 from bisector._core import ConvergenceError
-from bisector._saving import load
-from bisector.forward import LarsModel, LarsPath, lars_path
-from bisector.graph import GraphModel, GraphPath, graph_path
-from bisector.potential import PotentialModel, PotentialPath, potential_path
-from bisector.regression.gram import gram_path
-from bisector.regression.model import GlmModel
-from bisector.regression.path import GlmPath, glm_path
-from bisector.table import TableModel, TablePath, table_path
+from bisector.foundations.saving import load
+from bisector.models.forward import LarsModel, LarsPath, lars_path
+from bisector.models.graph import GraphModel, GraphPath, graph_path
+from bisector.models.potential import PotentialModel, PotentialPath, potential_path
+from bisector.models.regression.gram import gram_path
+from bisector.models.regression.model import GlmModel
+from bisector.models.regression.path import GlmPath, glm_path
+from bisector.models.table import TableModel, TablePath, table_path
 
 if TYPE_CHECKING:
-    from bisector.forward._estimator import GroupLars
-    from bisector.graph._estimator import BisectorGraph
-    from bisector.regression.estimators import BisectorClassifier, BisectorRegressor
+    from bisector.estimators.glm import BisectorClassifier, BisectorRegressor
+    from bisector.estimators.graph import BisectorGraph
+    from bisector.estimators.lars import GroupLars
 
 # Names whose modules are slow to import, such as those built on scikit-learn.
 _LAZY = {
-    "BisectorClassifier": "bisector.regression.estimators",
-    "BisectorGraph": "bisector.graph._estimator",
-    "BisectorRegressor": "bisector.regression.estimators",
-    "GroupLars": "bisector.forward._estimator",
+    "BisectorClassifier": "bisector.estimators.glm",
+    "BisectorGraph": "bisector.estimators.graph",
+    "BisectorRegressor": "bisector.estimators.glm",
+    "GroupLars": "bisector.estimators.lars",
 }
 _LAZY_MODULES = ("design", "geometry")
 

@@ -95,8 +95,8 @@ def _count(text: str) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from bisector._runtime import running
     from bisector.cli import output, report
+    from bisector.foundations.runtime import running
 
     output.check_destinations(arguments)
     with running(arguments.threads, None):  # This explains a failed allocation, in reading the file too.

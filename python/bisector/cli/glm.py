@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 import bisector
-from bisector._selection import CLASSICAL
 from bisector.cli.names import match_column, match_columns
 from bisector.cli.output import add_save_argument
 from bisector.cli.reader import (
@@ -22,8 +21,9 @@ from bisector.cli.reader import (
     refuse_missing,
 )
 from bisector.cli.result import Result, Section
-from bisector.regression.model import CAUTION
-from bisector.regression.weights import KINDS
+from bisector.data.weights import KINDS
+from bisector.models.regression.model import CAUTION
+from bisector.selection.criterion import CLASSICAL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from bisector._runtime import Runtime, running
 from bisector.cli.names import match_column
 from bisector.cli.output import add_save_argument, write_csv
 from bisector.cli.reader import add_data_arguments, read_data, refuse_labels, refuse_missing
 from bisector.cli.result import Result, Section
-from bisector.graph import GraphModel, GraphPath
-from bisector.graph._choose import CRITERIA, ORDER_TOL
-from bisector.graph._recipe import select_graph
-from bisector.graph._sample import read_sample
-from bisector.graph._start import Settings
+from bisector.foundations.runtime import Runtime, running
+from bisector.models.graph import GraphModel, GraphPath
+from bisector.models.graph.nested import CRITERIA, ORDER_TOL
+from bisector.models.graph.recipe import select_graph
+from bisector.models.graph.sample import read_sample
+from bisector.models.graph.start import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -20,8 +20,8 @@ from bisector.cli.reader import (
     refuse_missing,
 )
 from bisector.cli.result import Result, Section
-from bisector.forward._choose import CRITERIA
-from bisector.forward._path import METHODS
+from bisector.models.forward.nested import CRITERIA
+from bisector.models.forward.path import METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bisector._files import write_atomically
-from bisector._paths import text_table
 from bisector.cli.result import Result, Section
 from bisector.cli.terminal import printable
+from bisector.foundations.files import write_atomically
+from bisector.paths.base import text_table
 
 DESTINATIONS = ["report", "save", "output"]
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bisector._runtime import Runtime
 from bisector.cli.column_types import Cells, Column, as_copy, as_labels, from_text, from_typed
 from bisector.cli.names import Names, is_among, is_mentioned, listed, match_columns
 from bisector.cli.terminal import tell
+from bisector.foundations.runtime import Runtime
 
 _COLUMNS_HELP = "use only these columns, and those that other options name"
 # What programs call a column of row names, once they have read it as data.

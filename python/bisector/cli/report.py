@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from bisector._files import write_atomically
 from bisector.cli.output import shown, shown_columns
 from bisector.cli.result import Result, Section
+from bisector.foundations.files import write_atomically
 
 _ROWS_IN_VIEW = 18
 _HEAD = """<!doctype html>

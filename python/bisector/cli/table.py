@@ -13,9 +13,9 @@ from bisector.cli.names import listed, match_column, match_columns
 from bisector.cli.output import add_save_argument
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
 from bisector.cli.result import Result, Section
-from bisector.table import TableModel, table_path
-from bisector.table._inputs import count_column
-from bisector.table._path import CRITERIA
+from bisector.models.table import TableModel, table_path
+from bisector.models.table.inputs import count_column
+from bisector.models.table.path import CRITERIA
 
 MOST_CELLS_SHOWN = 100
 

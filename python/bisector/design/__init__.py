@@ -1,11 +1,11 @@
 """Locally D-optimal designs: where to run the next experiment, and how often."""
 
-from bisector.design._algebra import Binomial, binomial_equations, information_vertices
-from bisector.design._design import Design
-from bisector.design._glm import d_optimal
-from bisector.design._rasch import RaschModel, rasch_poisson
-from bisector.design._regions import OptimalityMap, optimality_map
-from bisector.design._saturated import (
+from bisector.design.algebra import Binomial, binomial_equations, information_vertices
+from bisector.design.design import Design
+from bisector.design.glm import d_optimal
+from bisector.design.rasch import RaschModel, rasch_poisson
+from bisector.design.regions import OptimalityMap, optimality_map
+from bisector.design.saturated import (
     Inequalities,
     corner_design,
     corner_inequalities,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from bisector._validation import check_choice
 from bisector.families.base import Family
 from bisector.families.canonical import Binomial, Gaussian, Poisson, QuasiBinomial, QuasiPoisson
 from bisector.families.cox import Cox
@@ -12,6 +11,7 @@ from bisector.families.custom import Custom
 from bisector.families.multivariate import MultiGaussian, Multinomial
 from bisector.families.negative_binomial import NegativeBinomial
 from bisector.families.power import Gamma, InverseGaussian, Tweedie
+from bisector.foundations.validation import check_choice
 
 __all__ = [
     "Binomial",

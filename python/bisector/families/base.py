@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector._validation import Floats, as_vector
+from bisector.foundations.validation import Floats, as_vector
 
 # A function of (y, eta, weights) that is a sum over their rows.
 RowSum = Callable[[Floats, Floats, Floats], Any]

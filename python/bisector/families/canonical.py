@@ -10,17 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector._saving import saved
-from bisector._validation import (
-    Floats,
-    as_floats,
-    as_vector,
-    check_choice,
-    check_rows,
-    check_values,
-    encode_labels,
-    listed,
-)
 from bisector.families.base import (
     Dispersed,
     Family,
@@ -30,6 +19,17 @@ from bisector.families.base import (
     x_log_x,
 )
 from bisector.families.links import BINARY_LINKS, exp
+from bisector.foundations.saving import saved
+from bisector.foundations.validation import (
+    Floats,
+    as_floats,
+    as_vector,
+    check_choice,
+    check_rows,
+    check_values,
+    encode_labels,
+    listed,
+)
 
 
 def as_columns(y: Any, rows: int) -> tuple[Floats, list[Any]]:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector._saving import saved
-from bisector._validation import Floats, Ints, check_values
 from bisector.families.base import Family
 from bisector.families.canonical import as_columns, has_columns
 from bisector.families.links import exp
+from bisector.foundations.saving import saved
+from bisector.foundations.validation import Floats, Ints, check_values
 
 # That of `timefix` in R's coxph. A duration has the rounding of the far larger dates that it came from.
 _TIE_TOLERANCE = np.finfo(float).eps ** 0.5

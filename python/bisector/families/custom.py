@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector import _core
-from bisector._validation import Floats, check_values
 from bisector.families.base import Dispersed, Predictor, weighted_sum
+from bisector.foundations.validation import Floats, check_values
 
 if TYPE_CHECKING:
-    from bisector.families._compiled import Compiled
+    from bisector.families.compiled import Compiled
 
 
 @dataclass(frozen=True, init=False)
@@ -62,7 +62,7 @@ class Custom(Dispersed):
 
     @property
     def _compiled(self) -> Compiled:
-        from bisector.families._compiled import compiled
+        from bisector.families.compiled import compiled
 
         return compiled(*self.functions)
 

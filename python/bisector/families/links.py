@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 
 from bisector import _core
-from bisector._validation import Floats
+from bisector.foundations.validation import Floats
 
 
 def exp(eta: Floats) -> Floats:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector._limits import check_memory
-from bisector._saving import saved
-from bisector._validation import Floats, as_floats, as_vector, check_values, encode_labels
 from bisector.families.base import Family, weighted_sum, x_log_x
 from bisector.families.canonical import Gaussian, as_columns, has_columns
+from bisector.foundations.limits import check_memory
+from bisector.foundations.saving import saved
+from bisector.foundations.validation import Floats, as_floats, as_vector, check_values, encode_labels
 
 MOST_CLASSES = 500
 _ABSENT = (

@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from bisector import _core
-from bisector._saving import saved
-from bisector._validation import Floats
 from bisector.families.base import Predictor, check_positive, summing, weighted_sum, x_log_x
 from bisector.families.canonical import Poisson
+from bisector.foundations.saving import saved
+from bisector.foundations.validation import Floats
 
 # The upper limit is per unit of the mean count. There the variance is Poisson's to 0.01%.
 _LEAST_SHAPE, _GREATEST_SHAPE = 1e-8, 1e4

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector._saving import saved
-from bisector._validation import Floats, check_choice, check_values
 from bisector.families.base import Dispersed, log_rate, weighted_sum
 from bisector.families.links import POWER_LINKS, exp
+from bisector.foundations.saving import saved
+from bisector.foundations.validation import Floats, check_choice, check_values
 
 
 def _growth(rate: float, t: Floats) -> Floats:

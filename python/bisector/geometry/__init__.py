@@ -1,7 +1,7 @@
 """Variables as vectors in subject space, after Wickens, The Geometry of Multivariate Statistics."""
 
-from bisector.geometry._fit import LinearFit, explain
-from bisector.geometry._subspaces import (
+from bisector.geometry.fit import LinearFit, explain
+from bisector.geometry.subspaces import (
     CanonicalAngles,
     PrincipalAxes,
     canonical_correlations,

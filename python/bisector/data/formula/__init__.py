@@ -1,0 +1,1 @@
+"""Formulas: their syntax, their code, and the columns that they make."""

@@ -1,0 +1,97 @@
+"""The scikit-learn estimator of the forward paths."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from bisector.estimators.base import PathEstimator
+from bisector.foundations.labels import match_rows
+from bisector.foundations.validation import Floats
+from bisector.models.forward.path import lars_path
+
+
+class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
+    """A sparse linear model of one response or several, chosen along a forward path.
+
+    Parameters
+    ----------
+    criterion : {"auto", "cp", "cv", "bic", "aic", "aicc", "ebic"} or int
+        How the model is chosen; an integer is its number of terms. "auto" is Cp if the least-squares fit
+        leaves degrees of freedom to estimate the error variance, and otherwise cross-validation.
+    refit : bool
+        Whether to refit the chosen terms by least squares.
+    cv, n_jobs, random_state
+        As in `LarsPath.select`.
+    method, groups, norm, formula, fit_intercept, scale_responses, max_steps, n_threads
+        As in `lars_path`.
+    weight_kind : str
+        As in `BisectorRegressor`.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (coded columns,) or (responses, coded columns)
+    intercept_, feature_importances_, support_
+        As in `BisectorRegressor`.
+    model_ : LarsModel
+    path_ : LarsPath
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        *,
+        method: str = "lar",
+        groups: Any = None,
+        norm: float | str = 2,
+        criterion: str | int = "auto",
+        refit: bool = False,
+        cv: Any = 5,
+        formula: str | None = None,
+        fit_intercept: bool = True,
+        weight_kind: str = "auto",
+        scale_responses: bool = False,
+        max_steps: int | None = None,
+        n_threads: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.method, self.groups, self.norm, self.formula = method, groups, norm, formula
+        self.criterion, self.refit, self.cv, self.random_state = criterion, refit, cv, random_state
+        self.fit_intercept, self.scale_responses, self.max_steps = fit_intercept, scale_responses, max_steps
+        self.weight_kind, self.n_threads, self.n_jobs = weight_kind, n_threads, n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """y has one response or several. Weights that are whole numbers repeat rows.
+
+        `groups` has a label per row, for `cv`: rows with the same label stay in one fold.
+        """
+        self._require_target(y)
+        X, _, (y, sample_weight, groups) = match_rows(X, y=y, sample_weight=sample_weight, groups=groups)
+        options = self.get_params(deep=False)
+        choice = {name: options.pop(name) for name in ("criterion", "refit", "cv", "n_jobs", "random_state")}
+        options["weight_kind"] = self._weight_kind(X, sample_weight)
+        self.path_ = lars_path(self._checked(X, reset=True), y, sample_weight=sample_weight, **options)
+        if not isinstance(self.criterion, str):
+            choice["size"] = choice.pop("criterion")
+        elif self.criterion == "auto":
+            choice["criterion"] = "cv" if self.path_.sigma2 is None else "cp"
+        self.model_ = self.path_.select(**choice, cv_groups=groups)
+        self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
+        if np.asarray(y).ndim == 2:
+            self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        self.feature_importances_ = self._importances(X)
+        self.support_ = self.feature_importances_ > 0
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The expected responses, shaped like the y of the fit."""
+        return self._predictor(X, None).reshape(-1, *self.coef_.shape[:-1])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, averaged over the responses."""
+        X, y, sample_weight, _ = self._scored(X, y, sample_weight)
+        return super().score(X, y, sample_weight)

@@ -1,0 +1,345 @@
+"""The bisector path of a regression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bisector import families
+from bisector.data.dataset import Dataset, make_dataset
+from bisector.families import Family
+from bisector.foundations import plotting
+from bisector.foundations.limits import check_memory
+from bisector.foundations.runtime import Progress, Runtime, running
+from bisector.foundations.validation import Floats, check_amount, check_screen, check_step, check_tol
+from bisector.models.regression import nested
+from bisector.models.regression.likelihood import Likelihood, Units
+from bisector.models.regression.model import GlmModel
+from bisector.models.regression.pilot import solve_path
+from bisector.models.regression.refits import Refits
+from bisector.models.regression.start import Options, Solution, make_likelihood
+from bisector.paths.base import BisectorPath
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+def glm_path(
+    X: Any,
+    y: Any = None,
+    family: str | Family = "gaussian",
+    *,
+    formula: str | None = None,
+    groups: Sequence[Any] | None = None,
+    keep: Any = None,
+    sample_weight: Any = None,
+    weight_kind: str = "auto",
+    offset: Any = None,
+    fit_intercept: bool = True,
+    ridge: float | str = "auto",
+    screen: int | str | bool = "auto",
+    tol: float = 1e-3,
+    missing: str = "error",
+    n_threads: int | None = None,
+    progress: Progress = None,
+) -> GlmPath:
+    """The bisector path of a generalized linear model, from the full fit down to the kept terms alone.
+
+    Parameters
+    ----------
+    X : array, memory map, SciPy sparse matrix, Dask array, or pandas or polars frame
+        A frame's text and categorical columns are factors, and each is one term.
+    y : array or column name, optional
+        The response, unless the formula has it.
+    family : str or Family
+        See `bisector.families`.
+    formula : str, optional
+        Such as ``"y ~ a * b + bs(x, df=4)"``. A term leaves after those that contain it.
+    groups : sequence, optional
+        One label per column of X. Columns with the same label leave together.
+    keep : names or positions, optional
+        Terms that are never shrunk or dropped.
+    sample_weight : array or column name, optional
+        For a binomial proportion they are the trials, and for a Poisson rate the exposures.
+    weight_kind : {"auto", "frequency", "precision", "sampling"}
+        Frequency weights repeat rows. Precision weights divide a row's variance. Sampling weights have no
+        unit, and give sandwich errors. "auto" is precision if the family has an estimated dispersion. In
+        other families it is frequency for whole numbers, trials and exposures, and otherwise sampling.
+    offset : array or column name, optional
+        Added to the linear predictor.
+    fit_intercept : bool
+    ridge : float, "auto" or "evidence"
+        "evidence" chooses the ridge by marginal likelihood. "auto" does so only if the MLE does not exist,
+        or is so extreme that its path cannot be followed. `notes` then says so.
+    screen : int, "auto" or False
+        How many candidate terms a lasso screen leaves. "auto" screens only if the full model is not
+        identified, or has over 5,000 parameters.
+    tol : float
+        Every coefficient on the path is within `tol` full-model standard errors of the exact path.
+    missing : {"error", "drop"}
+        What to do about rows with a missing value.
+    n_threads : int, optional
+        By default, as many as threadpoolctl and joblib allow.
+    progress : bool or function of (done, total), optional
+
+    Returns
+    -------
+    GlmPath
+    """
+    options = checked_options(ridge, screen, tol)
+    data = make_dataset(
+        X,
+        y,
+        families.resolve(family),
+        formula=formula,
+        groups=groups,
+        keep=keep,
+        sample_weight=sample_weight,
+        weight_kind=weight_kind,
+        offset=offset,
+        fit_intercept=fit_intercept,
+        missing=missing,
+    )
+    return path_of(data, options, n_threads, progress)
+
+
+def checked_options(ridge: float | str, screen: int | str | bool, tol: float) -> Options:
+    check_amount("ridge", ridge)
+    check_screen(screen)
+    return Options(ridge, screen, check_tol(tol))
+
+
+def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Progress) -> GlmPath:
+    with running(n_threads, progress) as runtime:
+        refits = solve_path(make_likelihood(data, replace(runtime, progress=None)), options, runtime)
+    likelihood, solution = refits.likelihood, refits.solution
+    data = likelihood.data  # whose family now has its estimated dispersion or shape
+    labels, names = data.terms.labels, data.coding.column_names
+    return GlmPath(
+        order=[labels[term] for term in solution.order.tolist()],
+        screened_out=[labels[term] for term in solution.screened_out.tolist()],
+        notes=data.notes + solution.notes,
+        tol=options.tol,
+        _trace=solution.trace,
+        family=data.family.in_weight_unit(data.weight_unit),
+        column_names=names,
+        aliased=[names[column] for column in np.flatnonzero(solution.terms.of_column < 0)],
+        separated=solution.separated,
+        ridge=solution.penalty.ridge if solution.penalty else 0.0,
+        n_samples=data.n_samples,
+        n_missing=data.n_missing,
+        _solution=replace(solution, dispersions=data.weight_unit * solution.dispersions),
+        _units=likelihood.units,
+        _source=_Source(data, data.fingerprint(), options, n_threads, likelihood),
+    )
+
+
+@dataclass
+class _Source:
+    """What refits need. The likelihood is kept for its Gram matrix, and rebuilt after pickling."""
+
+    data: Dataset
+    fingerprint: Floats
+    options: Options
+    n_threads: int | None
+    _likelihood: Likelihood | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_likelihood": None}
+
+    def likelihood(self) -> Likelihood:
+        self.data.check_unchanged(self.fingerprint)
+        runtime = Runtime.quiet(self.n_threads)
+        if self._likelihood is None or self._likelihood.runtime != runtime:
+            self._likelihood = make_likelihood(self.data, runtime)
+        return self._likelihood
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GlmPath(BisectorPath):
+    """The path of a regression, in the user's units. It refers to the data, for refits.
+
+    Besides `order`, `radius`, `screened_out` and `notes`, it has:
+
+    Attributes
+    ----------
+    coef : ndarray of shape (steps + 1, p)
+    intercept, dispersion : ndarray of shape (steps + 1,)
+    column_names : list of str
+        The p coded columns.
+    aliased : list of str
+        The columns that are constant, or a combination of earlier ones. Their coefficient is 0.
+    separated : list of str
+        The columns that denied the full model an MLE, if that is why it has a ridge.
+    ridge : float
+    n_samples : float
+        The number of rows; or the sum of frequency weights, trials or exposures.
+    n_missing : int
+        The rows left out by ``missing="drop"``.
+    """
+
+    family: Family
+    column_names: list[str]
+    aliased: list[str]
+    separated: list[str]
+    ridge: float
+    n_samples: float
+    n_missing: int
+    _solution: Solution
+    _units: Units
+    _source: _Source | None = field(default=None)
+
+    @cached_property
+    def coef(self) -> Floats:
+        size = (self.n_steps + 1) * len(self.column_names) * self._units.predictors
+        check_memory(2 * size, "the dense coefficients", "use coef_at(step)")
+        return np.concatenate([self._units.coefficients(thetas)[1] for thetas in self._solution.thetas()])
+
+    @cached_property
+    def intercept(self) -> Floats:
+        return np.concatenate([self._units.coefficients(thetas)[0] for thetas in self._solution.thetas()])
+
+    @property
+    def dispersion(self) -> Floats:
+        return self._solution.dispersions
+
+    def coef_at(self, step: float) -> Floats:
+        """The coefficients at a step. A fraction, such as 2.5, is that share of the next step's radius."""
+        return self._at(step)[1]
+
+    def intercept_at(self, step: float) -> Any:
+        """The intercept that goes with `coef_at(step)`."""
+        return self._at(step)[0][()]
+
+    def _at(self, step: float) -> tuple[Floats, Floats]:
+        place, solution = check_step(step, self.n_steps), self._solution
+        if place == int(place):
+            return self._units.coefficients(solution.theta(int(place)))
+        likelihood = self._with_data().likelihood()
+        theta = likelihood.between_steps(solution.trace, solution.factors, solution.penalty, place, self.tol)
+        return self._units.coefficients(theta)
+
+    def _with_data(self) -> _Source:
+        if self._source is None:
+            raise ValueError("this needs the training data, which this copy of the path does not have")
+        return self._source
+
+    def without_data(self) -> GlmPath:
+        """A copy that is small to pickle. It has every step's estimate, but cannot select."""
+        return replace(self, _source=None)
+
+    def select(
+        self,
+        criterion: str = "auto",
+        refit: bool | str = True,
+        *,
+        size: int | None = None,
+        gamma: float = 1.0,
+        search: bool = False,
+        cv: Any = 5,
+        cv_groups: Any = None,
+        one_standard_error: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: Progress = None,
+    ) -> GlmModel:
+        """Choose one of the path's models.
+
+        Parameters
+        ----------
+        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv", "size"}
+            "auto" is BIC, extended where the candidates are many, and scaled for overdispersion.
+            "evidence" is the marginal likelihood, and "cv" reruns the whole procedure in each fold.
+        refit : bool or "ridge"
+            True refits by maximum likelihood, with a ridge on any estimate that does not exist, and on all
+            under "evidence". "ridge" always has one, chosen by marginal likelihood. False keeps the path's
+            shrunken estimates.
+        size : int, optional
+            Take the model with this many candidate terms, whatever the criterion.
+        gamma : float
+            EBIC's weight on the number of models.
+        search : bool
+            With "evidence": go on from the path's best model by adding, dropping and swapping terms.
+        cv : int, scikit-learn splitter, or pairs of row numbers
+            A number gives shuffled folds, stratified by class or by whether a count is 0.
+        cv_groups : array, optional
+            One label per row, for splitters that keep groups together.
+        one_standard_error : bool
+            Take the smallest model within one standard error of the best.
+        random_state : int or numpy Generator
+        n_jobs : int, optional
+            Folds to run at once, through joblib.
+        progress : bool or function of (done, total), optional
+        """
+        name = "size" if size is not None else criterion.lower() if isinstance(criterion, str) else criterion
+        request = nested.Request(
+            name,
+            refit,
+            size,
+            gamma,
+            search,
+            cv,
+            cv_groups,
+            one_standard_error,
+            random_state,
+            n_jobs,
+            progress,
+        )
+        source = self._with_data()
+        return nested.select(
+            Refits(source.likelihood(), self._solution), source.options, request, self._notes_at
+        )
+
+    def stability(
+        self, criterion: str = "auto", *, n_subsamples: int = 100, fraction: float = 0.5, **options: Any
+    ) -> pd.Series:
+        """How often each term is chosen when the whole procedure is rerun on subsamples.
+
+        Each subsample has this `fraction` of the rows. `options` are those of `select`, such as `n_jobs`,
+        `progress` and `random_state`.
+        """
+        import pandas as pd
+
+        source = self._with_data()
+        request = nested.Request("size" if "size" in options else criterion, **options)
+        threads, terms = source.likelihood().runtime.threads, source.data.terms
+        shares = nested.selection_frequencies(
+            source.data, source.options, request, n_subsamples, fraction, threads
+        )
+        index = pd.Index(terms.labels, name="term", tupleize_cols=False)
+        return pd.Series(shares, index, name="frequency").sort_values(ascending=False, kind="stable")
+
+    def _title(self) -> str:
+        return f"Bisector path of a {self.family.name} regression on {len(self.column_names):,} columns"
+
+    def _dropped_names(self) -> list[str]:
+        return [self._solution.terms.names[term] for term in self._solution.order.tolist()]
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The coefficients along the path, per standard deviation of their columns.
+
+        The full model is at the right, where the last terms to leave are named.
+        """
+        columns = self._solution.terms.columns(self._solution.terms_at(0))
+        values = np.concatenate(
+            [self._units.coefficients(thetas)[1][:, columns] for thetas in self._solution.thetas()]
+        )
+        values = (np.linalg.norm(values, axis=2) if values.ndim == 3 else values) * self._units.spreads[
+            columns
+        ]
+        names = [self.column_names[column] for column in columns]
+        ylabel = "coefficient per standard deviation" + " (norm)" * (self._units.predictors > 1)
+        return plotting.plot_paths(
+            self._remaining_radius(),
+            values,
+            names,
+            range(len(names)),
+            plotting.RADIUS_LABEL,
+            ylabel,
+            ax,
+        )

@@ -1,0 +1,1 @@
+"""Running the engine, and what every bisector path holds."""
