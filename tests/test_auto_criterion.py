@@ -1,12 +1,14 @@
 """The default criterion takes no noise, and loses no clear signal, on any kind of path."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 
 import bisector
 from bisector import BisectorRegressor, glm_path
-from bisector.selection.criterion import choose_by_folds, extension
+from bisector.selection.criteria.cross_validation import choose_by_folds
+from bisector.selection.criteria.information import extension
 
 
 @pytest.fixture
@@ -166,3 +168,29 @@ def test_a_tie_at_the_chosen_size_is_reported():
     for path in (glm_path(X, y), bisector.lars_path(X, y)):
         assert any("tie" in note and "x0" in note and "x1" in note for note in path.select(size=2).notes)
         assert not any("tie" in note for note in path.select(size=1).notes)
+
+
+@pytest.mark.parametrize("family", ["poisson", "quasi_poisson", "negative_binomial", "gamma"])
+def test_aggregated_data_keep_their_clear_effects(family):
+    frame, y = pd.DataFrame({"g": list("abcdabc")}), [10, 100, 1000, 5000, 12, 95, 1020]
+    assert (
+        glm_path(frame, y, family).select().terms
+        == ["g"]
+        == BisectorRegressor(family).fit(frame, y).model_.terms
+    )
+
+
+def test_collett_s_budworms():
+    frame = pd.DataFrame({"sex": list("MMMMMMFFFFFF"), "dose": list("abcdef") * 2})
+    dead = np.array([1, 4, 9, 13, 18, 20, 0, 2, 6, 10, 12, 16])
+    assert glm_path(frame, dead / 20, "binomial", sample_weight=20).select().terms == ["sex", "dose"]
+
+
+def test_the_estimators_take_next_to_no_wide_noise(rng):
+    for estimator, responses in [
+        (BisectorRegressor(), 1),
+        (bisector.GroupLars(), 1),
+        (BisectorRegressor(), 4),
+    ]:
+        ys = (rng.normal(size=(60, 1)) + 0.3 * rng.normal(size=(60, responses)) for _ in range(12))
+        assert sum(len(estimator.fit(rng.normal(size=(60, 300)), y.squeeze()).model_.terms) for y in ys) <= 12

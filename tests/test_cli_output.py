@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 from bisector import cli
-from bisector.cli.output import as_csv
+from bisector.cli.output import Result, as_csv
 from bisector.cli.reader import add_data_arguments
-from bisector.cli.result import Result, Section
 from bisector.foundations.files import write_atomically
+from bisector.foundations.report import Section
 
 MARKUP = '<script>alert("x")</script>'
 

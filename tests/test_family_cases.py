@@ -28,7 +28,7 @@ def test_the_estimated_shape_is_the_joint_maximum():
     model = full_model(data.X, data.y, "negative binomial", offset=data.offset)
     theirs = sm.NegativeBinomial(data.y, data.design, offset=data.offset).fit(disp=0, gtol=1e-7, maxiter=200)
     assert_allclose([model.intercept, *model.coef, 1 / model.family.shape], theirs.params, atol=1e-5)
-    assert f"shape {model.family.shape:.4g}" in model.summary()
+    assert model.section().facts["Shape"] == model.family.shape
 
 
 def test_counts_without_overdispersion_get_the_poisson_path():

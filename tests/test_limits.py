@@ -140,5 +140,6 @@ def test_a_stopped_job_leaves_the_core():
 @linux
 def test_the_core_never_says_only_bad_alloc():
     code = LIMITED.format(columns=1, kind="RLIMIT_AS", field=0)
-    code += "bisector._core.product(np.ones((9000, 1)), np.ones((1, 9000)), bisector.foundations.runtime.Runtime(1))"
+    code += "from bisector.foundations.runtime import Runtime\n"
+    code += "bisector._core.product(np.ones((9000, 1)), np.ones((1, 9000)), Runtime(1))"
     assert "ulimit -v" in python(code).stderr.splitlines()[-1]

@@ -73,3 +73,20 @@ def test_a_sparse_column_that_separates_a_few_rows():
     assert glm_path(sparse.csc_array(X), y, "binomial").select(size=2).coef[0] == pytest.approx(
         limit, abs=1e-4
     )
+
+
+@pytest.mark.parametrize("cell", ["bu", "bv", "cu", "dv"])
+def test_an_empty_cell_is_named(cell):
+    frame = pd.DataFrame([(g, h) for g in "bcd" for h in "uv"] * 10, columns=["g", "h"])
+    y = (1 + np.arange(60) % 5) * (frame.g + frame.h != cell)
+    assert glm_path(frame, y, "poisson", formula="g * h").separated == [f"g[{cell[0]}]:h[{cell[1]}]"]
+    assert glm_path(
+        frame, y * (frame.g != "d") + (frame.g != "d"), "poisson", formula="C(g, contr.sum)"
+    ).separated == ["g[d]"]
+
+
+def test_every_empty_level_of_many_is_named():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": pd.Categorical(np.append(np.arange(150), rng.integers(150, size=900)))})
+    y = (1 + rng.poisson(3, len(frame))) * (frame.g.astype(int) % 10 > 0)
+    assert sorted(glm_path(frame, y, "poisson").separated) == sorted(f"g[{k}]" for k in range(0, 150, 10))

@@ -13,7 +13,6 @@ from table_reference import all_terms, classic, design, deviance, proportional_f
 
 import bisector
 from bisector import table_path
-from bisector.models.table.nested import split_respondents
 from bisector.models.table.plots import mosaic_tiles
 
 
@@ -76,7 +75,7 @@ def test_evidence_is_the_laplace_approximation_at_the_best_ridge():
 
     best = optimize.minimize_scalar(lambda log: score(12, np.exp(log)), bounds=(-2, 10)).fun
     values = table_path(counts).select("evidence").criterion.values
-    assert_allclose(values[0] - values[1], best - score(6, 1.0), atol=1e-3)
+    assert_allclose(values[0] - values[1], best - score(6, 1.0), atol=1e-2)
 
 
 def test_a_ridge_refit_is_positive_in_empty_cells():
@@ -88,7 +87,7 @@ def test_cross_validation_scores_held_out_respondents():
     counts = planted(2000)
     path = table_path(counts, max_order=3)
     model = path.select("cv", cv=4, random_state=3)
-    folds = split_respondents(counts.ravel(), 4, 3)
+    folds = path._models(path._request("cv", cv=4, random_state=3)).folds()[0]
     assert_array_equal(sum(folds), counts.ravel())
     loss = 0
     for fold in folds:

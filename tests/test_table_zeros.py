@@ -123,7 +123,7 @@ def test_standard_errors_beside_huge_counts_are_woolfs():
     counts = np.array([[2, 3e14], [1e14, 5]])
     last = table_path(counts).model(0).parameters.iloc[-1]
     assert last["estimate"] == pytest.approx(np.log(2 * 5 / 3e28), rel=1e-9)
-    assert last["standard_error"] == pytest.approx(np.sqrt(1 / 2 + 1 / 5))
+    assert last["std_error"] == pytest.approx(np.sqrt(1 / 2 + 1 / 5))
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (4, 4), (3, 6), (6, 6)])

@@ -156,3 +156,20 @@ def test_the_command_takes_the_kind_and_an_exposure_of_zero(tmp_path, capsys):
     assert main(["glm", str(tmp_path / "f.csv"), "--formula", "y ~ .", *options]) == 0
     text = capsys.readouterr().out
     assert "sampling weights" in text and "no weight or exposure" in text and "\n2 " not in text
+
+
+def test_case_control_weights_are_no_trials():
+    for family in ("binomial", "poisson"):
+        assert "sampling" in full(BINARY, family, np.where(BINARY == 1, 20, 747.3)).summary()
+
+
+def test_the_unit_of_an_exposure_cannot_empty_the_model():
+    exposure = WEIGHTS / 1e4
+    assert glm_path(X, COUNTS / exposure, "poisson", sample_weight=exposure).select().terms == [0]
+
+
+def test_an_estimator_sees_overdispersed_trials():
+    rng = np.random.default_rng(0)
+    noise, trials = rng.normal(size=(400, 10)), rng.integers(20, 60, 400)
+    shares = rng.binomial(trials, rng.beta(1, 1, 400)) / trials
+    assert len(BisectorRegressor("binomial").fit(noise, shares, sample_weight=trials).model_.terms) <= 2

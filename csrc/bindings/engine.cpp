@@ -171,7 +171,7 @@ void bind_paths(py::module_& module) {
       [](const ConstMatrixRef& gram, const Cholesky& factor, const Vector& cross, double count, bool known,
          const Vector& beta, double variance, const Indices& sizes, const py::object& runtime,
          double tolerance) {
-        const NormalProblem problem{gram, factor, cross, count, known};
+        const NormalRegression problem{gram, factor, cross, count, known};
         const NormalPath result =
             run_released(runtime, [&] { return trace_normal(problem, beta, variance, sizes, tolerance); });
         return std::pair(to_dict(result.path), to_array(result.variances));
@@ -183,7 +183,7 @@ void bind_paths(py::module_& module) {
       [](const ConstMatrixRef& gram, const Cholesky& factor, const Vector& cross, double count, bool known,
          const Vector& beta, double variance, const Indices& sizes, const py::object& runtime,
          double radius) {
-        const NormalProblem problem{gram, factor, cross, count, known};
+        const NormalRegression problem{gram, factor, cross, count, known};
         return run_released(runtime,
                             [&] { return trace_normal_part(problem, beta, variance, sizes, radius); });
       },

@@ -21,7 +21,7 @@ PYBIND11_MODULE(_core, module) {
     try {
       if (thrown) std::rethrow_exception(thrown);
     } catch (const std::bad_alloc&) {
-      const auto error = pybind11::module_::import("bisector._limits").attr("out_of_memory")();
+      const auto error = pybind11::module_::import("bisector.foundations.limits").attr("out_of_memory")();
       PyErr_SetObject(PyExc_MemoryError, error.ptr());
     }
   });

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/conditioning.hpp"
 #include "engine/elimination.hpp"
 #include "linalg/product.hpp"
 
@@ -28,7 +29,7 @@ void drop_from_both(Elimination& early, Elimination& late, Index term, const Vec
 // How far the block strays from a straight line at constant speed, as a share of its length in the model's
 // metric. Drift is interpolated as if it did not. Near twins of one sign, for instance, move very far at
 // first.
-double crookedness(const Station& start, const PredictedBlock& block) {
+double deviation_from_line(const Station& start, const PredictedBlock& block) {
   const Vector chord = block.last_distances() - start.terms.distances;
   const double whole = block.radius();
   Matrix changes = chord;
@@ -42,7 +43,8 @@ double crookedness(const Station& start, const PredictedBlock& block) {
   // straight.
   const Matrix moves =
       start.moves_for(changes * (0.01 / whole));  // well inside the domain, and well above rounding
-  const Precision precision = start.inflation < 1e6 ? Precision::kSingle : Precision::kDouble;
+  const Precision precision =
+      conditioning::is_collinear(start.inflation) ? Precision::kDouble : Precision::kSingle;
   const Vector values =
       start.point->change({Objective::kDivergence, start.active, moves, {}, precision}).values;
   const double ratio = std::sqrt(std::max(0.0, values.tail(values.size() - 1).maxCoeff()) / values[0]);
@@ -75,7 +77,7 @@ CorrectedBlock correct_block(const Station& start, const Station& end, const Pre
   const double whole = std::max(predicted.radius(), 1e-12);
   const Array bends = measured.value_or(Array::Zero(count));
   // In units of kDriftError. A term that leaves also has a kink of its own.
-  const double bent = 7 * crookedness(start, predicted);
+  const double bent = 7 * deviation_from_line(start, predicted);
   Array exposure = Array::Constant(count, std::max(bent, 0.4));
   exposure(predicted.leaving) = std::max(bent, 1.0);
 

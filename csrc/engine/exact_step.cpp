@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/conditioning.hpp"
 #include "linalg/product.hpp"
 
 namespace bisector {
@@ -12,11 +13,6 @@ constexpr int kMaxIterations = 400;
 constexpr Index kBatch = 240;  // trial points at once, which bounds the memory
 // Below this radius a divergence is lost in rounding, but its gradient is not.
 constexpr double kTinyRadius = 1e-3;
-
-Precision precision_for(const Station& station, double radius, double tolerance) {
-  const double rounding = 4 * rounding_unit(Precision::kSingle) * std::sqrt(station.inflation) * radius;
-  return rounding <= tolerance ? Precision::kSingle : Precision::kDouble;
-}
 
 // One term's search along its curve of m-projections, for the place where the radius has a given value.
 // It iterates in the station's metric, which all terms share, and in its own once that proves too far off.
@@ -190,7 +186,8 @@ ExactStep exact_step(const Model& model, const Station& station, double toleranc
     }
     if (!open.empty()) {
       checkpoint();
-      iterate(model, station, open, radius, precision_for(station, radius, tolerance));
+      iterate(model, station, open, radius,
+              conditioning::precision_for_radius(station.inflation, radius, tolerance));
       continue;
     }
     for (Index term = 0; term < count; ++term) {
@@ -214,7 +211,7 @@ Vector measure_bends(const Station& station, double radius, double tolerance) {
       const Projector projector(station.covariance, station, first + i);
       moves.col(i) = radius * projector.speed() * projector.tangent();
     }
-    const Precision precision = precision_for(station, 1, tolerance);
+    const Precision precision = conditioning::precision_for_radius(station.inflation, 1, tolerance);
     const Vector values =
         station.point->change({Objective::kDivergence, station.active, moves, {}, precision}).values;
     for (Index i = 0; i < moves.cols(); ++i) {

@@ -2,14 +2,16 @@
 
 #include <cmath>
 
+#include "engine/conditioning.hpp"
 #include "linalg/product.hpp"
 
 namespace bisector {
 
 namespace {
 
+// More nodes cost a gradient each, and fewer a second round. The batch bounds the memory.
 constexpr Index kFirstNodes = 12, kBatch = 240;
-constexpr int kSharedIterations = 6;
+constexpr int kSharedIterations = 6;  // after which a step's own Newton fit is the quicker way
 
 // The kept coordinates are a linear function of the terms plus a smooth remainder. The remainder is solved
 // for at some steps, and interpolated between them as soon as that proves accurate.
@@ -96,12 +98,11 @@ class KeptSolver {
   }
 
   void solve_at(Indices steps) {
-    const bool single =
-        rounding_unit(Precision::kSingle) * length(start_.active) * start_.inflation < tolerance_;
+    const Precision precision =
+        conditioning::precision_for(length(start_.active) * start_.inflation, tolerance_);
     for (int iteration = 0; iteration < kSharedIterations && !steps.empty(); ++iteration) {
       Matrix moves(length(start_.active), length(steps));
       for (Index i = 0; i < length(steps); ++i) moves.col(i) = move_to(steps[i]);
-      const Precision precision = single ? Precision::kSingle : Precision::kDouble;
       const Changes changes =
           start_.point->change({Objective::kLoss, start_.active, moves, start_.kept, precision});
       const Matrix early = early_.solve(changes.gradients), late = late_.solve(changes.gradients);

@@ -4,25 +4,20 @@
 #include <deque>
 #include <utility>
 
+#include "engine/conditioning.hpp"
+
 namespace bisector {
 
 namespace {
 
+// Caps, far above what a fit that converges needs. They only end one that does not.
 constexpr int kMaxRounds = 300, kMaxHalvings = 60, kAttemptsNearby = 8, kMostRescalings = 10;
 constexpr double kGuideAccuracy = 1e-2;  // an information that only steers needs no more
-// A factorisation in single precision pays from this size, and multiplies the rounding by up to about this.
-constexpr Index kLeastForSingle = 500;
-constexpr double kFactorRounding = 10;
-// Indicators round alike, so their errors add up along a combination, though no one column looks collinear.
-// In single precision, a singular matrix of them has shown a combined inflation of only 3e5.
-constexpr double kMostCombined = 1e4;
 // Of the fall that a step's slope promises. A step that gains less can overshoot far onto a flat tail, where
 // the information vanishes and any point looks like the minimum.
 constexpr double kLeastGain = 0.1;
 // With a Newton decrement this small and steps still long, the loss is sliding down an exponential tail.
 constexpr double kEscapeDecrement = 1e-6;
-// After nearly collinear columns a singular information can have pivots of pure rounding, but not this.
-constexpr double kSingularInflation = 1e15;
 
 // L-BFGS on moves from one point, preconditioned by a factorised information, with this diagonal.
 class Descent {
@@ -143,8 +138,7 @@ Vector approach(const Model& model, const Cholesky& guide, Fit& fit, std::unique
 
 FactoredInformation factor_information(const Point& point, const Indices& coordinates, double accuracy,
                                        double inflation, Index leading, double rank_tolerance) {
-  Precision precision =
-      rounding_unit(Precision::kSingle) * inflation <= accuracy ? Precision::kSingle : Precision::kDouble;
+  Precision precision = conditioning::precision_for(inflation, accuracy);
   for (;; precision = Precision::kDouble) {
     Matrix information = point.information(coordinates, precision);
     FactoredInformation result;
@@ -152,14 +146,15 @@ FactoredInformation factor_information(const Point& point, const Indices& coordi
     result.leading_columns = information.leftCols(leading);
     result.leading_columns.topRows(leading) =
         information.topLeftCorner(leading, leading).selfadjointView<Eigen::Lower>();
-    const bool rough = precision == Precision::kSingle && length(coordinates) >= kLeastForSingle &&
-                       kFactorRounding * rounding_unit(precision) * inflation <= accuracy / 1.25;
+    const bool rough = precision == Precision::kSingle &&
+                       conditioning::may_factor_in_single(length(coordinates), inflation, accuracy);
     result.factor = Cholesky(std::move(information), rank_tolerance, rough ? precision : Precision::kDouble);
     result.inflation = result.factor.inflation();
-    result.rounding = (rough ? kFactorRounding : 1) * rounding_unit(precision) * result.inflation;
+    result.rounding =
+        (rough ? conditioning::kFactorRounding : 1) * rounding_unit(precision) * result.inflation;
     if (precision == Precision::kDouble) return result;
-    const bool surely_less = result.inflation * length(coordinates) <= kMostCombined;
-    if (result.rounding <= accuracy && (surely_less || result.factor.combined_inflation() <= kMostCombined))
+    if (result.rounding <= accuracy &&
+        conditioning::is_sound_in_single(result.factor, result.inflation, length(coordinates)))
       return result;
   }
 }
@@ -178,7 +173,7 @@ Fit minimise(const Model& model, Vector start, const Indices& free, const FitOpt
       fit.information = {};
       fit.information = factor_information(*point, free, accuracy, inflation, options.leading);
       inflation = fit.information.inflation;
-      fit.exists = inflation < kSingularInflation;
+      fit.exists = !conditioning::is_singular(inflation);
       if (!fit.exists) return fit;
     }
     const Cholesky& factor = guided ? *options.guide : fit.information.factor;

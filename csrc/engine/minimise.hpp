@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/conditioning.hpp"
 #include "engine/model.hpp"
 #include "linalg/cholesky.hpp"
 
@@ -12,9 +13,6 @@ struct FactoredInformation {
   double rounding = 0;     // the relative error of its standard errors
   Precision precision = Precision::kDouble;
 };
-
-// How a matrix of products rounds, as a relative error of the standard errors per unit of inflation.
-constexpr double rounding_unit(Precision precision) { return precision == Precision::kSingle ? 1e-7 : 2e-16; }
 
 // Works in single precision if the result then rounds by at most `accuracy`. An `inflation` known from
 // nearby saves trying in vain. A column is dependent if its pivot is at most `rank_tolerance`.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/conditioning.hpp"
 #include "engine/elimination.hpp"
 #include "engine/trace.hpp"
 #include "linalg/product.hpp"
@@ -69,7 +70,7 @@ class QuadraticForm {
 // The state of the path, in the natural parameters theta = beta * precision.
 class NormalWalker {
  public:
-  NormalWalker(const NormalProblem& problem, const Vector& beta, double variance, const Indices& sizes)
+  NormalWalker(const NormalRegression& problem, const Vector& beta, double variance, const Indices& sizes)
       : problem_(problem),
         precision_(1 / variance),
         terms_(split_free(beta / variance, range(0, beta.size()), sizes).second),
@@ -162,7 +163,7 @@ class NormalWalker {
     elimination_.emplace(covariance_, current_);
   }
 
-  const NormalProblem& problem_;
+  const NormalRegression& problem_;
   double precision_, total_ = 0;
   const Terms terms_;
   const Index kept_;
@@ -175,13 +176,14 @@ class NormalWalker {
 
 }  // namespace
 
-NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double variance,
+NormalPath trace_normal(const NormalRegression& problem, const Vector& beta, double variance,
                         const Indices& sizes, double tolerance) {
   NormalWalker walker(problem, beta, variance, sizes);
   // The natural parameters are divided by a precision that falls along the path, by up to this factor.
   const double fall =
       problem.known_variance ? 1 : 1 + std::abs(beta.dot(problem.cross)) / (problem.count * variance);
-  const double slack = std::min(1e-3 * tolerance, knot_slack(tolerance, problem.factor.inflation()));
+  const double slack =
+      std::min(1e-3 * tolerance, conditioning::knot_slack(tolerance, problem.factor.inflation()));
   PathRecorder recorder(walker.terms(), slack / fall * walker.standard_errors());
   NormalPath result;
   for (Index step = 0;; ++step) {
@@ -196,8 +198,8 @@ NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double
   return result;
 }
 
-std::pair<Vector, double> trace_normal_part(const NormalProblem& problem, const Vector& beta, double variance,
-                                            const Indices& sizes, double radius) {
+std::pair<Vector, double> trace_normal_part(const NormalRegression& problem, const Vector& beta,
+                                            double variance, const Indices& sizes, double radius) {
   NormalWalker walker(problem, beta, variance, sizes);
   walker.step(radius);
   Vector result(beta.size());

@@ -7,7 +7,7 @@ namespace bisector {
 
 // Normal regression, whose metric is constant up to a factor, so that every step has a closed form.
 // Coordinates are in path order: the kept ones, then the terms'.
-struct NormalProblem {
+struct NormalRegression {
   ConstMatrixRef gram;     // X'X plus any penalty, whole
   const Cholesky& factor;  // of the gram
   Vector cross;            // X'y
@@ -21,11 +21,11 @@ struct NormalPath {
 };
 
 // The path from the MLE. It is exact; the tolerance only sets how compactly it is stored.
-NormalPath trace_normal(const NormalProblem& problem, const Vector& beta, double variance,
+NormalPath trace_normal(const NormalRegression& problem, const Vector& beta, double variance,
                         const Indices& sizes, double tolerance);
 
 // The estimate, and its variance, on the curve from a step of the path, at a radius short of the next step's.
-std::pair<Vector, double> trace_normal_part(const NormalProblem& problem, const Vector& beta, double variance,
-                                            const Indices& sizes, double radius);
+std::pair<Vector, double> trace_normal_part(const NormalRegression& problem, const Vector& beta,
+                                            double variance, const Indices& sizes, double radius);
 
 }  // namespace bisector

@@ -5,10 +5,6 @@
 
 namespace bisector {
 
-double knot_slack(double tolerance, double inflation) {
-  return tolerance * std::min(0.03, 1 / std::sqrt(inflation));
-}
-
 PathRecorder::PathRecorder(const Terms& terms, const Vector& slack) : tracks_(terms.count()) {
   for (Index term = 0; term < terms.count(); ++term) {
     Track& track = tracks_[term];

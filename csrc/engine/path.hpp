@@ -48,8 +48,4 @@ class PathRecorder {
   double time_ = 0, slack_share_ = 1;
 };
 
-// How many standard errors a term may stray from the line between its knots. Those of nearly collinear
-// terms are so inflated that a fixed share of them would spoil the fitted values.
-double knot_slack(double tolerance, double inflation);
-
 }  // namespace bisector

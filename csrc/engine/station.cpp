@@ -2,13 +2,12 @@
 
 #include <cmath>
 
+#include "engine/conditioning.hpp"
 #include "linalg/product.hpp"
 
 namespace bisector {
 
 namespace {
-
-constexpr double kCollinear = 1e6;  // as a variance inflation factor
 
 Indices joined(Indices first, const Indices& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -68,7 +67,8 @@ void Station::restrict_to(const Indices& remaining, Matrix remaining_covariance)
 Vector Station::theta_at(const Vector& distances) const {
   Vector result = theta;
   result(terms.coordinates) = terms.values(distances);
-  if (inflation > kCollinear) result(kept) += moves_for(distances - terms.distances).topRows(length(kept));
+  if (conditioning::is_collinear(inflation))
+    result(kept) += moves_for(distances - terms.distances).topRows(length(kept));
   return result;
 }
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from bisector import families
 from bisector._core import ConvergenceError
-from bisector.foundations.saving import load
+from bisector.archive.loading import load
+from bisector.archive.migration import OldModules
+from bisector.foundations.saving import _revive  # noqa: F401
 from bisector.models.forward import LarsModel, LarsPath, lars_path
 from bisector.models.graph import GraphModel, GraphPath, graph_path
 from bisector.models.potential import PotentialModel, PotentialPath, potential_path
@@ -17,17 +20,12 @@ from bisector.models.regression.path import GlmPath, glm_path
 from bisector.models.table import TableModel, TablePath, table_path
 
 if TYPE_CHECKING:
-    from bisector.estimators.glm import BisectorClassifier, BisectorRegressor
-    from bisector.estimators.graph import BisectorGraph
-    from bisector.estimators.lars import GroupLars
+    from bisector.estimators import BisectorClassifier, BisectorGraph, BisectorRegressor, GroupLars
 
-# Names whose modules are slow to import, such as those built on scikit-learn.
-_LAZY = {
-    "BisectorClassifier": "bisector.estimators.glm",
-    "BisectorGraph": "bisector.estimators.graph",
-    "BisectorRegressor": "bisector.estimators.glm",
-    "GroupLars": "bisector.estimators.lars",
-}
+sys.meta_path.append(OldModules())
+
+# What is slow to import, such as all that is built on scikit-learn.
+_ESTIMATORS = ("BisectorClassifier", "BisectorGraph", "BisectorRegressor", "GroupLars")
 _LAZY_MODULES = ("design", "geometry")
 
 __all__ = [
@@ -58,8 +56,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(_LAZY[name]), name)
+    if name in _ESTIMATORS:
+        return getattr(importlib.import_module("bisector.estimators"), name)
     if name in _LAZY_MODULES:
         return importlib.import_module(f"bisector.{name}")
     if name == "__version__":

@@ -15,9 +15,8 @@ import numpy as np
 from bisector.data.coding import ArrayCoding
 from bisector.data.formula.coding import FormulaCoding
 from bisector.data.formula.transforms import LEARNING
-from bisector.families import Cox, MultiGaussian, Multinomial
 from bisector.foundations.validation import Floats, Ints
-from bisector.selection.criterion import TITLES
+from bisector.selection.criterion import RULES
 
 _hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
@@ -84,7 +83,7 @@ def _support(support: Ints, name: str, estimates: Floats) -> None:
 
 
 def _criterion(criterion: Any) -> None:
-    _require(criterion.name in TITLES, f"there is no criterion {criterion.name!r}")
+    _require(criterion.name in RULES, f"there is no criterion {criterion.name!r}")
     steps = (len(criterion.values),)
     _shapes(criterion, values=steps, sizes=steps)
     if criterion.standard_errors is not None:
@@ -161,9 +160,10 @@ def _regression(model: Any, covariance_of_one: bool = False) -> None:
     if extra or model.classes is not None:
         _require(len(model.classes or []) == (extra or (2,))[0], "classes does not match coef")
     if not covariance_of_one:
-        several = isinstance(model.family, Multinomial | MultiGaussian)
-        _require(several == bool(extra), "family does not match the shape of coef")
-    _require(isinstance(model.family, Cox) == (model.baseline is not None), "baseline does not match family")
+        takes_several = model.family.traits.takes_columns and model.family.predictors(np.ones((1, 2))) > 1
+        needs_several = takes_several and not model.family.traits.is_normal
+        _require(needs_several <= bool(extra) <= takes_several, "family does not match the shape of coef")
+    _require(model.family.traits.is_row_sum == (model.baseline is None), "baseline does not match family")
     if model.baseline is not None:
         _shapes(model, baseline=(2, model.baseline.size // 2))
     _terms(model)

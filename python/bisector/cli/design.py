@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from bisector.cli.names import listed, numbers
-from bisector.cli.output import as_csv, write_csv
+from bisector.cli.output import Result, as_csv, write_csv
 from bisector.cli.reader import add_reading_arguments, read_data, refuse_labels, refuse_missing
-from bisector.cli.result import Result, Section
 from bisector.cli.terminal import tell
 from bisector.design import Design, RaschModel, d_optimal, rasch_poisson
+from bisector.foundations.report import Section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

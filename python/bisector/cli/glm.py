@@ -12,7 +12,7 @@ import pandas as pd
 
 import bisector
 from bisector.cli.names import match_column, match_columns
-from bisector.cli.output import add_save_argument
+from bisector.cli.output import Result, add_choice_arguments, add_save_argument
 from bisector.cli.reader import (
     add_data_arguments,
     read_data,
@@ -20,10 +20,10 @@ from bisector.cli.reader import (
     refuse_labels,
     refuse_missing,
 )
-from bisector.cli.result import Result, Section
 from bisector.data.weights import KINDS
-from bisector.models.regression.model import CAUTION
-from bisector.selection.criterion import CLASSICAL
+from bisector.foundations.report import Section
+from bisector.models.regression.nested import Regressions
+from bisector.selection.model import report_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,15 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)"
     )
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--criterion",
-        type=str.lower,
-        choices=[*CLASSICAL, "evidence", "cv"],
-        default="auto",
-        help="(default: auto)",
-    )
-    choice.add_argument("--size", type=int, metavar="N", help="take the model with N candidate terms")
+    add_choice_arguments(parser, Regressions.criteria())
     add_save_argument(parser)
     add_data_arguments(parser)
 
@@ -85,7 +77,7 @@ def run(arguments: argparse.Namespace) -> Result:
     )
     names = {role: match_column(name, frame, f"--{role}") for role, name in roles.items() if name is not None}
     responses = match_columns(arguments.response, frame, "--response")
-    if isinstance(family, bisector.families.Gaussian):
+    if family.traits.is_normal:
         refuse_labels(frame[responses], "for classes, give --family binomial or --family multinomial")
     path = bisector.glm_path(
         **_problem(frame, responses, names, arguments),
@@ -107,7 +99,7 @@ def run(arguments: argparse.Namespace) -> Result:
         [
             Section("Problem", {**given, "Family": family.name, "Rows read": len(frame)}, path.notes),
             Section("Path", table=path.to_frame(), figures=figures),
-            selected_section(model, path.notes),
+            report_section(model, path.notes),
         ],
     )
 
@@ -120,28 +112,6 @@ def _family(arguments: argparse.Namespace) -> bisector.families.Family:
     if foreign := sorted(set(settings) - {field.name for field in dataclasses.fields(family)}):
         raise ValueError(f"--{foreign[0]} does not apply to the {family.name} family")
     return dataclasses.replace(family, **settings)
-
-
-def selected_section(model: bisector.GlmModel, said: list[str]) -> Section:
-    facts = {
-        "Criterion": model.criterion.title,
-        "Criterion value": model.criterion.value,
-        "Step": model.step,
-        "Terms": model.terms,
-        "Observations": model.n_samples,
-        "Parameters": model.n_parameters,
-        "Deviance": model.deviance,
-        "Null deviance": model.null_deviance,
-        "Log-likelihood": model.log_likelihood,
-        "Dispersion": model.dispersion,
-    }
-    if isinstance(model.family, bisector.families.NegativeBinomial):
-        facts["Shape"] = model.family.shape
-    if model.classes and model.coef.ndim == 1:
-        facts["Modelled class"] = model.classes[1]
-    notes = [f"Intervals are at 95%. {CAUTION}", *(note for note in model.notes if note not in said)]
-    figures = {"The criterion along the path": model.plot_criterion, "The selected coefficients": model.plot}
-    return Section("Selected model", facts, notes, model.to_frame(), figures)
 
 
 def _problem(

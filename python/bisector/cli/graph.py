@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from bisector.cli.names import match_column
-from bisector.cli.output import add_save_argument, write_csv
+from bisector.cli.output import Result, add_choice_arguments, add_save_argument, write_csv
 from bisector.cli.reader import add_data_arguments, read_data, refuse_labels, refuse_missing
-from bisector.cli.result import Result, Section
-from bisector.foundations.runtime import Runtime, running
-from bisector.models.graph import GraphModel, GraphPath
-from bisector.models.graph.nested import CRITERIA, ORDER_TOL
-from bisector.models.graph.recipe import select_graph
-from bisector.models.graph.sample import read_sample
-from bisector.models.graph.start import Settings
+from bisector.foundations.report import Section
+from bisector.models.graph import ORDER_TOL, GraphModel, GraphPath, Graphs, select_graph
+from bisector.selection.model import report_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     for option, text in [("--keep", "an edge that every graph has"), ("--forbid", "an edge that none has")]:
         parser.add_argument(option, nargs=2, action="append", default=[], metavar=("A", "B"), help=text)
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--criterion", type=str.lower, choices=CRITERIA, default="auto", help="(default: auto)"
-    )
-    choice.add_argument("--size", type=int, metavar="K", help="take the graph with K candidate edges")
+    add_choice_arguments(parser, Graphs.criteria())
     parser.add_argument("--mle", action="store_true", help="do not shrink the chosen graph's estimate")
     parser.add_argument("--ridge", type=float, metavar="A", help="the path's shrinkage; 0 is as published")
     parser.add_argument("--screen", type=int, metavar="K", help="start from K edges, or from all if K is 0")
@@ -48,49 +42,39 @@ def run(arguments: argparse.Namespace) -> Result:
     refuse_labels(frame, "correct it, or leave the column out with --ignore")
     if not arguments.drop_missing:
         refuse_missing(frame)
-    with running(arguments.threads, arguments.progress) as runtime:
-        path, model = _select(frame, arguments, runtime)
+    path, model = _select(frame, arguments)
     edges = _edges(model, frame, arguments)
     if arguments.output:
         write_csv(edges, arguments.output)
     if arguments.save:
         model.save(arguments.save)
-    facts = {
-        "Criterion": model.criterion.title,
-        "Criterion value": model.criterion.value,
-        "Step": model.step,
-        "Edges": len(edges),
-        "Deviance": model.deviance,
-        "Degrees of freedom": model.degrees_of_freedom,
-        "Log-likelihood": model.log_likelihood,
-    }
-    figures = {
-        "The criterion along the path": model.criterion.plot,
-        "The network": model.plot,
-        "The partial correlations": model.plot_heatmap,
-    }
     sections = [
         Section("Problem", {"Variables": len(path.labels), "Rows used": int(path.n_samples)}, path.notes),
         Section("Path", table=path.to_frame(), figures={"The edges along the path": path.plot}),
-        Section("Selected model", facts, model.notes[len(path.notes) :], edges, figures),
+        replace(report_section(model, path.notes), table=edges),
     ]
     return Result("Gaussian graph", sections)
 
 
-def _select(
-    frame: pd.DataFrame, arguments: argparse.Namespace, runtime: Runtime
-) -> tuple[GraphPath, GraphModel]:
-    X, covariance = (frame, None) if arguments.n_samples is None else (None, frame)
-    sample = read_sample(X, covariance, arguments.n_samples, "drop", False, runtime)
-    keep, forbid = (
-        [[match_column(name, frame, f"--{role}") for name in edge] for edge in getattr(arguments, role)]
+def _select(frame: pd.DataFrame, arguments: argparse.Namespace) -> tuple[GraphPath, GraphModel]:
+    start: dict[str, Any] = {
+        role: [[match_column(name, frame, f"--{role}") for name in edge] for edge in getattr(arguments, role)]
         for role in ["keep", "forbid"]
+    }
+    start["ridge"] = "auto" if arguments.ridge is None else arguments.ridge
+    start["screen"] = "auto" if arguments.screen is None else arguments.screen or False
+    data = (
+        {"X": frame}
+        if arguments.n_samples is None
+        else {"covariance": frame, "n_samples": arguments.n_samples}
     )
-    ridge = "auto" if arguments.ridge is None else arguments.ridge
-    screen = "auto" if arguments.screen is None else arguments.screen or False
-    settings = Settings.read(sample.labels, keep, forbid, ridge, screen, arguments.tol)
+    choice = {"criterion": arguments.criterion, "size": arguments.size, "refit": arguments.mle or "ridge"}
     return select_graph(
-        sample, settings, runtime, arguments.criterion, not arguments.mle, size=arguments.size
+        start | {"tol": arguments.tol},
+        data | {"missing": "drop"},
+        arguments.threads,
+        arguments.progress,
+        **choice,
     )
 
 

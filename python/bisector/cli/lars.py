@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 import bisector
-from bisector.cli.glm import add_weight_arguments, selected_section
+from bisector.cli.glm import add_weight_arguments
 from bisector.cli.names import match_column, match_columns
-from bisector.cli.output import add_save_argument
+from bisector.cli.output import Result, add_choice_arguments, add_save_argument
 from bisector.cli.reader import (
     add_data_arguments,
     read_data,
@@ -19,9 +18,10 @@ from bisector.cli.reader import (
     refuse_labels,
     refuse_missing,
 )
-from bisector.cli.result import Result, Section
-from bisector.models.forward.nested import CRITERIA
+from bisector.foundations.report import Section
+from bisector.models.forward.nested import ForwardModels
 from bisector.models.forward.path import METHODS
+from bisector.selection.model import report_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,11 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_weight_arguments(parser)
     parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     parser.add_argument("--max-steps", type=int, metavar="N", help="stop the path after N steps")
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--criterion", type=str.lower, choices=CRITERIA, default="auto", help="(default: auto)"
-    )
-    choice.add_argument("--size", type=int, metavar="N", help="take the first model with N terms")
+    add_choice_arguments(parser, ForwardModels.criteria())
     parser.add_argument("--sigma2", type=float, help="the error variance, if it is known")
     parser.add_argument("--no-refit", action="store_true", help="keep the path's shrunken estimates")
     add_save_argument(parser)
@@ -83,13 +79,12 @@ def run(arguments: argparse.Namespace) -> Result:
     if arguments.save:
         model.save(arguments.save)
     given: dict[str, Any] = {"Responses": responses, "Method": path._title(), "Rows read": len(frame)}
-    selected = selected_section(model, path.notes)
     return Result(
         "Forward regression",
         [
             Section("Problem", given | ({"Weights": weights[0]} if weights else {}), path.notes),
             Section("Path", table=path.to_frame(), figures={"The coefficients along the path": path.plot}),
-            replace(selected, facts={**selected.facts, "Degrees of freedom": model.df}),
+            report_section(model, path.notes),
         ],
     )
 

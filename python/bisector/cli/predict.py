@@ -14,9 +14,9 @@ import pandas as pd
 import bisector
 from bisector.cli.glm import add_offset_arguments, offset_column
 from bisector.cli.names import listed, match_column, match_columns, numbers
-from bisector.cli.output import as_csv, write_csv
+from bisector.cli.output import Result, as_csv, write_csv
 from bisector.cli.reader import add_data_arguments, read_data, refuse_cells, refuse_labels, refuse_missing
-from bisector.cli.result import Result, Section
+from bisector.foundations.report import Section
 
 _FLAGS = {"false": False, "true": True}
 _ANY_TEXT: list[Any] = []

@@ -5,17 +5,13 @@ from __future__ import annotations
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
 
-import pandas as pd
-
-from bisector.cli.output import shown, shown_columns
-from bisector.cli.result import Result, Section
+from bisector.cli.output import Result
 from bisector.foundations.files import write_atomically
 
-_ROWS_IN_VIEW = 18
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -44,32 +40,8 @@ def write_report(result: Result, file: Path) -> None:
     title = escape(result.title)
     parts = [_HEAD, f"<title>{title}</title>", f"<h1>{title}</h1>"]
     for section in result.sections:
-        parts += _section(section)
+        parts.append(section.html([_figure(*figure) for figure in section.figures.items()]))
     write_atomically(file, "\n".join([*parts, "</html>\n"]))
-
-
-def _section(section: Section) -> Iterator[str]:
-    yield f"<h2>{escape(section.title)}</h2>"
-    if section.facts:
-        facts = (f"<dt>{escape(name)}</dt><dd>{escape(shown(v))}</dd>" for name, v in section.facts.items())
-        yield f"<dl>{''.join(facts)}</dl>"
-    yield from (f"<p>{escape(note)}</p>" for note in section.notes)
-    yield from (_figure(caption, draw) for caption, draw in section.figures.items())
-    if section.table is not None:
-        yield _table(section.table)
-
-
-def _table(table: pd.DataFrame) -> str:
-    columns = []
-    for (heading, *cells), numeric in shown_columns(table):
-        style = ' class="number"' if numeric else ""
-        columns.append(
-            [f"<th{style}>{escape(heading)}</th>", *(f"<td{style}>{escape(c)}</td>" for c in cells)]
-        )
-    rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
-    # Many browsers hide the scroll bar, and a long table would then seem to end where its box does.
-    count = f'<p class="rows">{len(table):,} rows</p>' * (len(table) > _ROWS_IN_VIEW)
-    return f'{count}<div class="table"><table>\n{rows}\n</table></div>'
 
 
 def _figure(caption: str, draw: Callable[[], object]) -> str:

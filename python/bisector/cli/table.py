@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bisector.cli.names import listed, match_column, match_columns
-from bisector.cli.output import add_save_argument
+from bisector.cli.output import Result, add_choice_arguments, add_save_argument
 from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
-from bisector.cli.result import Result, Section
+from bisector.foundations.report import Section
 from bisector.models.table import TableModel, table_path
 from bisector.models.table.inputs import count_column
-from bisector.models.table.path import CRITERIA
+from bisector.models.table.nested import Tables
+from bisector.selection.model import report_section
 
 MOST_CELLS_SHOWN = 100
 
@@ -34,13 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the cells with these levels cannot occur",
     )
     option("--pseudo-count", type=float, metavar="C", help="added to each cell (default: only if needed)")
-    option(
-        "--criterion",
-        type=str.lower,
-        choices=CRITERIA,
-        default="auto",
-        help="how the model is chosen (default: auto)",
-    )
+    add_choice_arguments(parser, Tables.criteria())
     option("--prune", action="store_true", help="then also select among the lower interactions")
     add_save_argument(parser)
     option("--drop-missing", action="store_true", help="leave out rows with missing values")
@@ -68,7 +62,9 @@ def run(arguments: argparse.Namespace) -> Result:
         n_threads=arguments.threads,
         progress=arguments.progress,
     )
-    model = path.select(arguments.criterion, prune=arguments.prune, progress=arguments.progress)
+    model = path.select(
+        arguments.criterion, size=arguments.size, prune=arguments.prune, progress=arguments.progress
+    )
     if arguments.save:
         model.save(arguments.save)
     problem = {
@@ -84,7 +80,8 @@ def run(arguments: argparse.Namespace) -> Result:
         [
             Section("Problem", problem, path.notes),
             Section("Path", table=path.to_frame(), figures={"The interactions along the path": path.plot}),
-            *_model_sections(model, path.notes),
+            report_section(model, path.notes),
+            _cells_section(model),
         ],
     )
 
@@ -101,40 +98,14 @@ def _read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
     return frame[[name for name in frame if name in chosen]], count
 
 
-def _model_sections(model: TableModel, said: list[str]) -> list[Section]:
-    chosen = model.criterion
-    facts = {
-        "Generating class": model.generating_class,
-        "Step": model.step,
-        "Criterion": chosen.title,
-        "Criterion value": chosen.value,
-        "Parameters": model.n_parameters,
-        "G2": model.deviance,
-        "Pearson X2": model.pearson,
-        "Degrees of freedom": model.df,
-        "p-value": model.p_value,
-    }
-    figures: dict[str, Callable[[], object]] = {
-        "The criterion along the path": chosen.plot,
-        "Factors that share a term": model.plot_graph,
-        "The observed counts, shaded by residual": model.plot_mosaic,
-    }
+def _cells_section(model: TableModel) -> Section:
     cells = model.fitted.assign(residual=model.residuals["pearson"].to_numpy())
     notes = [f"A cell is named by its {listed(cells.index.names)}. The residuals are Pearson's."]
     if len(cells) > MOST_CELLS_SHOWN:
         notes.append(f"These are the {MOST_CELLS_SHOWN} of the {len(cells):,} cells with the largest ones.")
         cells = cells.iloc[np.argsort(-cells["residual"].abs().to_numpy(), kind="stable")[:MOST_CELLS_SHOWN]]
     cells.insert(0, "cell", cells.index.tolist())  # A factor may have the name of another column.
-    return [
-        Section(
-            "Selected model",
-            facts,
-            [note for note in model.notes if note not in said],
-            model.parameters,
-            figures,
-        ),
-        Section("Cells", notes=notes, table=cells.reset_index(drop=True)),
-    ]
+    return Section("Cells", notes=notes, table=cells.reset_index(drop=True))
 
 
 def _terms(text: str, factors: pd.DataFrame) -> list[tuple[str, ...]]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from bisector.data.dataset import Dataset
+from bisector.data.rank import RANK_TOLERANCE, rank_revealing_factor
 from bisector.data.standardised import Standardised
 from bisector.data.terms import Terms
 from bisector.foundations.validation import Ints
-from bisector.models.regression.likelihood import RANK_TOLERANCE, rank_revealing_factor
 
 
 def distinct_rows(data: Dataset, matrix: Standardised) -> int:

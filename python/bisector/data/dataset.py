@@ -18,6 +18,8 @@ from bisector.data.terms import Terms
 from bisector.data.weights import KINDS, MEANINGS, kind_of, unit_of
 from bisector.families import Family
 from bisector.foundations.labels import in_name_order, match_rows
+from bisector.foundations.resampling import make_folds
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import (
     Floats,
     Ints,
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 _DROP_HINT = "; pass missing='drop' to leave out such rows"
 
 
+@pickled("dataset")
 @dataclass(frozen=True)
 class Dataset:
     """X refers to the user's own array where it can. Only it may still hold values that are not finite."""
@@ -64,16 +67,18 @@ class Dataset:
     @property
     def n(self) -> float:
         """The number of observations, for the criteria."""
+        if self.weight_kind == "exposure":  # whose unit may be so large that they add up to almost nothing
+            return max(float(self.weights.sum()), len(self.y))
         return float(len(self.y) if self.weight_kind == "precision" else self.weights.sum())
 
     @property
     def n_samples(self) -> float:
         """As it is reported."""
-        return float(len(self.y)) if self.weight_kind == "sampling" else self.n
+        return float(len(self.y) if self.weight_kind in ("precision", "sampling") else self.weights.sum())
 
     @cached_property
     def weights_repeat_rows(self) -> bool:
-        counted = self.family.observations(self.y, self.weights) == self.weights.sum()
+        counted = self.family.variance.observations(self.y, self.weights) == self.weights.sum()
         return self.weight_kind in (None, "frequency") and bool(counted)
 
     @property
@@ -99,6 +104,10 @@ class Dataset:
         surplus = (self.weights.sum() - self.n) * np.log(2 * np.pi * (self.family.known_dispersion or 1))
         return repeated + responses * float(np.log(self.weights).sum() + surplus) / 2
 
+    def reported(self, family: Family) -> Family:
+        """With its dispersion in the unit of the user's weights."""
+        return family.for_weights(self.weight_kind in (None, "frequency"), self.weight_unit)
+
     def with_weights(self, kind: str | None) -> Dataset:
         """On the scale that weights of this kind are fitted on."""
         unit = 1.0 if kind is None else unit_of(kind, self.family, self.weights)
@@ -121,6 +130,20 @@ class Dataset:
         y, weights, source = self.y[rows], self.weights[rows], self.source_rows[rows]
         part = replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
         return part.with_weights(self.weight_kind)
+
+    def folds(self, cv: Any, groups: Any, random_state: Any) -> tuple[list[tuple[Ints, Ints]], Floats]:
+        """And their held-out weights. A user's folds count the input's rows, some of which may have gone."""
+        self.require_rows()
+        strata = self.family.strata(self.y)
+        if isinstance(cv, int | np.integer) and groups is None:
+            folds = make_folds(cv, len(self.y), strata, None, random_state)
+        else:
+            place, labels = np.full(self.n_source_rows, -1), np.zeros(self.n_source_rows, np.intp)
+            place[self.source_rows] = np.arange(len(self.y))
+            labels[self.source_rows] = 0 if strata is None else np.unique(strata, return_inverse=True)[1]
+            folds = [(place[a], place[b]) for a, b in make_folds(cv, len(place), labels, groups)]
+            folds = [(train[train >= 0], test[test >= 0]) for train, test in folds if (test >= 0).any()]
+        return folds, np.array([self.weights[test].sum() for _, test in folds])
 
     def mean_deviance(self) -> Callable[[Floats, Floats], float]:
         """As a function of the intercept and the coefficients, so that workers are sent the response once."""
@@ -230,7 +253,7 @@ def _unexposed(family: Family, y: Floats, weights: Floats, offset: Floats | None
     """The rows with a weight of 0, or with the logarithm of 0 as their offset and no event."""
     if offset is None or offset.ndim > 1 or not np.isneginf(offset).any():
         return weights == 0
-    none, eventless = np.isneginf(offset), family.at_ends(y)[0]
+    none, eventless = np.isneginf(offset), family.variance.at_ends(y)[0]
     rule = "must be finite, unless the row has no event (it is log(0), which means no exposure)"
     check_values("offset", offset, ~none | eventless | (weights == 0), rule)
     return (weights == 0) | none

@@ -15,7 +15,7 @@ def sandwich(data: Dataset, support: Ints, intercept: Floats, coef: Floats, brea
     check_memory(3 * rows * len(bread), "sandwich errors", "select fewer terms, or use another weight_kind")
     columns = data.X.columns(support)
     eta = ((columns @ coef[support] + intercept).T + data.offset_or_zeros().T).T
-    if data.intercept and data.family.has_intercept:
+    if data.intercept and data.family.traits.has_intercept:
         columns = np.column_stack([np.ones(rows), columns])
     influence = data.family.row_scores(data.y, eta, data.weights, columns) @ bread
     return np.asarray(influence.T @ influence)

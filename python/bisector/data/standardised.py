@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from bisector import _core
 from bisector.data.dataset import Dataset
 from bisector.data.storage.remote import ChunkedDesign
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 
 
@@ -21,17 +23,19 @@ class Standardised:
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
         self.weights, self.runtime = data.weights, runtime
         means, variances = data.X.moments(data.weights, runtime).T
-        for column in np.flatnonzero(~(np.isfinite(variances) & (np.abs(means) < 1e150))):
-            data.check_column(int(column))
-            raise ValueError(f"column {data.coding.column_names[column]!r} has values over 1e150; rescale it")
+        if len(wrong := np.flatnonzero(~(np.isfinite(variances) & (np.abs(means) < 1e150)))):
+            data.check_column(int(wrong[0]))
+            raise ValueError(
+                f"column {data.coding.column_names[wrong[0]]!r} has values over 1e150; rescale it"
+            )
         self.centres = means if data.intercept else np.zeros_like(means)
         spreads = np.sqrt(np.maximum(variances, 0) + (means - self.centres) ** 2)
         # Values that differ only in their last bits are one value, reached by different sums.
         constant = spreads <= np.maximum(1e-15 * np.abs(self.centres), 1e-150)
         tiny = np.flatnonzero(constant & (np.abs(means) < 1e-130))
-        for column in tiny[np.ptp(data.X.extremes(tiny), axis=0) > 0] if len(tiny) else ():
+        if len(tiny) and len(wrong := tiny[np.ptp(data.X.extremes(tiny), axis=0) > 0]):
             raise ValueError(
-                f"column {data.coding.column_names[column]!r} varies by under 1e-150; rescale it"
+                f"column {data.coding.column_names[wrong[0]]!r} varies by under 1e-150; rescale it"
             )
         self.constant: Ints = np.flatnonzero(constant)
         self.spreads = np.where(constant, 1.0, spreads)
@@ -75,3 +79,56 @@ def _gram_column(
 ) -> Floats:
     values = design.times(np.array([other]), np.ones((1, 1)), runtime) * weights[:, None]
     return design.transposed_times(columns, values, runtime)[:, 0]
+
+
+@pickled("units")
+@dataclass(frozen=True)
+class Units:
+    """Takes theta to the user's units. Theta has `width` entries for the intercept, then for each column.
+
+    `mixing` takes those entries to the linear predictors, of which there is one per class or response.
+    """
+
+    centres: Floats
+    spreads: Floats
+    y_centre: Floats
+    y_scale: float = 1.0
+    mixing: Floats = field(default_factory=lambda: np.eye(1))
+
+    @property
+    def width(self) -> int:
+        return len(self.mixing)
+
+    @property
+    def predictors(self) -> int:
+        return len(self.y_centre)
+
+    def table(self, thetas: Floats) -> Floats:
+        """Per column of the standardised design, its coefficient in each linear predictor."""
+        table = thetas.reshape(*thetas.shape[:-1], -1, self.width) * self.y_scale
+        return table if self.predictors == 1 else np.einsum("...a,ak->...k", table, self.mixing)
+
+    def coefficients(self, thetas: Floats) -> tuple[Floats, Floats]:
+        """The intercepts and the coefficients. Several classes or responses add a last axis."""
+        table = self.table(thetas)
+        coef = table[..., 1:, :] / self.spreads[:, None]
+        intercept = self.y_centre + table[..., 0, :] - np.einsum("...jk,j->...k", coef, self.centres)
+        return (intercept[..., 0], coef[..., 0]) if self.predictors == 1 else (intercept, coef)
+
+    def covariance(self, covariance: Floats, free: Ints) -> Floats:
+        """`free` is sorted. In the result, each column has an entry for each linear predictor in turn."""
+        columns, classes = np.divmod(free, self.width)
+        if self.predictors > 1:
+            present = np.unique(columns)
+            mixing = np.kron(np.eye(len(present)), self.mixing)
+            mixing = mixing[np.searchsorted(present, columns) * self.width + classes]
+            covariance = mixing.T @ covariance @ mixing
+            places, classes = np.divmod(np.arange(len(covariance)), self.predictors)
+            columns = present[places]
+        scales = self.y_scale / np.append(1.0, self.spreads)[columns]
+        result = covariance * np.outer(scales, scales)
+        for place in np.flatnonzero(columns == 0):
+            centres = np.append(0.0, self.centres)[columns] * (classes == classes[place])
+            result[place] -= np.einsum("i,ij->j", centres, result)
+            result[:, place] -= np.einsum("ij,j->i", result, centres)
+        return result

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Ints
 
 
@@ -19,6 +20,7 @@ def other_than(terms: Ints, others: Ints) -> Ints:
     return np.flatnonzero(present)
 
 
+@pickled("terms")
 @dataclass(frozen=True)
 class Terms:
     """Terms are numbered as their first columns come. A column that is set aside belongs to term -1."""

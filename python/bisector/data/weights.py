@@ -21,23 +21,26 @@ def are_whole(values: Floats) -> bool:
     return bool((np.abs(values - np.round(values)) <= 1e-12 * values).all())
 
 
-def _give_counts(y: Floats, weights: Floats) -> bool:
-    """Whether rates or proportions times their weights are counts, as far as four digits can tell."""
-    counts = y.T * weights
+def make_counts(family: Family, y: Floats, weights: Floats) -> bool:
+    """Whether y has rates or proportions that these weights turn into counts, to four digits."""
+    role = family.traits.weight_role
+    if role not in ("trials", "exposure") or are_whole(y):
+        return False
+    counts = np.append(y.T * weights, weights if role == "trials" else [])
     return bool((np.abs(counts - np.round(counts)) <= np.minimum(1e-3 * counts, 0.05)).all())
 
 
 def kind_of(asked: str, family: Family, y: Floats, weights: Floats) -> str:
     """One of MEANINGS."""
-    role = family.weight_role
+    role = family.traits.weight_role
     if asked != "auto":
         return asked
     if family.known_dispersion is None:
         return "precision"
     if are_whole(weights):
         return role if role in ("trials", "exposure") and not are_whole(y) else "frequency"
-    if role == "precision" or (role is not None and _give_counts(y, weights)):
-        return role
+    if role == "precision" or make_counts(family, y, weights):
+        return str(role)
     return "sampling"
 
 

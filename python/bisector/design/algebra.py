@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from bisector.design.model import whole_number
 from bisector.design.rasch import RaschModel, braces
+from bisector.foundations.saving import pickled
 
 MOST_ENTRIES = 10**8
 MOST_RULES_IN_PAIRS = 10
@@ -35,6 +36,7 @@ def information_vertices(k: int, order: int, beta: ArrayLike) -> np.ndarray:
     return np.array([model.information(point[None]) for point in model.points(np.arange(count))])
 
 
+@pickled("design.Binomial")
 @dataclass(frozen=True, repr=False)
 class Binomial:
     """The product of the intensities at the points `left` equals that at `right`.

@@ -15,6 +15,7 @@ from bisector.design.exact import exact_counts
 from bisector.design.model import Model, whiten, whole_number
 from bisector.design.support import reduced_weights
 from bisector.foundations.runtime import Progress, Runtime, running
+from bisector.foundations.saving import pickled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +24,7 @@ MOST_EFFICIENCY = 1 - 1e-12
 MOST_RUNS, MOST_SHEET_ROWS = 10**12, 10**7
 
 
+@pickled("design.Design")
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """Points, and the share of the runs that each one gets.

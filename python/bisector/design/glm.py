@@ -22,6 +22,7 @@ from bisector.design.model import (
 )
 from bisector.foundations.labels import in_coefficient_order
 from bisector.foundations.runtime import Progress
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import as_frame, as_pandas, check_values
 from bisector.models.regression.model import GlmModel
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 TAIL = 300.0  # Not far past this linear predictor, a family's information may overflow or underflow.
 
 
+@pickled("design.GlmGuess")
 @dataclass(frozen=True, eq=False)
 class GlmGuess(Model):
     """The arguments of `d_optimal`. `columns` are those of the candidates, if they are a frame."""
@@ -50,7 +52,7 @@ class GlmGuess(Model):
         else:
             regressors = point_matrix(table)
             if (count := regressors.shape[1] + self.fit_intercept) != len(self.guess):
-                needed = "the intercept, then " * self.fit_intercept + "one per column"
+                needed = "the intercept, then one per column" if self.fit_intercept else "one per column"
                 raise ValueError(f"there are {len(self.guess)} coefficients, not {count}: {needed}")
             predictor = regressors @ self.guess[self.fit_intercept :] + self.fit_intercept * self.guess[0]
             predictor += as_offset(0 if offset is None else offset, len(table))
@@ -188,10 +190,10 @@ def _refuse_singular(scaled: np.ndarray, model: GlmGuess) -> None:
 def _log_information(family: Any, predictor: np.ndarray) -> np.ndarray:
     """A tail that is exponential, as under the log and logit links, is continued as a straight line."""
     with np.errstate(all="ignore"):
-        levels = np.log(family.information(predictor))
+        levels = np.log(family.variance.information(predictor))
         for edge in (-TAIL, TAIL):
             if (beyond := predictor / edge > 1).any():
-                near, middle, far = np.log(family.information(edge * np.array([1 / 3, 2 / 3, 1])))
+                near, middle, far = np.log(family.variance.information(edge * np.array([1 / 3, 2 / 3, 1])))
                 if abs(near - 2 * middle + far) < 1e-9:
                     levels[beyond] = far + 3 * (far - middle) * (predictor[beyond] / edge - 1)
     valid = np.isfinite(predictor) & (levels < np.inf)

@@ -15,6 +15,7 @@ from bisector.design.design import Design, run_solver, unused_candidates
 from bisector.design.model import MOST_PARAMETERS, Model, core, number_list, point_matrix, whole_number
 from bisector.foundations.labels import in_coefficient_order
 from bisector.foundations.runtime import Progress
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import as_frame
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ MOST_RULES = 26
 LARGEST_COEFFICIENT = 1e6  # Beyond it, rounding in a sum of coefficients would show in the certificate.
 
 
+@pickled("design.RaschModel")
 class RaschModel(Model):
     """Counts with log mean sum(beta[A]) over the sets A of at most `order` rules that are all switched on.
 

@@ -13,6 +13,7 @@ from bisector.design.model import whole_number
 from bisector.design.rasch import RaschModel, braces, coefficients
 from bisector.design.saturated import optimal_vectors
 from bisector.foundations.plotting import MUTED, PALETTE, axes, plain
+from bisector.foundations.saving import pickled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,7 @@ MOST_RULES, MOST_CELLS = 8, 10**6
 MOST_NAMED_POINTS = 4
 
 
+@pickled("design.OptimalityMap")
 @dataclass(frozen=True, eq=False, repr=False)
 class OptimalityMap:
     """The regions of a plane of coefficients in which the optimal designs draw on the same points.
@@ -85,7 +87,7 @@ class OptimalityMap:
 
     def _axis_label(self, terms: list[int]) -> str:
         named = [plain(f"β{braces(self.model.terms[term])}") for term in terms[:3]]
-        return " = ".join(named + ["…"] * (len(terms) > 3))
+        return " = ".join([*named, "…"] if len(terms) > 3 else named)
 
     def __repr__(self) -> str:
         return self.to_frame().to_string(max_rows=20)

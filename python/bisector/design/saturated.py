@@ -16,6 +16,7 @@ from bisector.design.design import Design
 from bisector.design.model import core, whiten, whole_number
 from bisector.design.rasch import RaschModel, braces
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +26,7 @@ MOST_SEARCHED_RULES, MOST_CLIQUES = 10, 200_000
 MOST_WRITTEN = 100_000
 
 
+@pickled("design.Inequalities")
 @dataclass(frozen=True, eq=False, repr=False)
 class Inequalities:
     """The conditions for a saturated design to be D-optimal: one for each point outside its support.

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bisector.data.coding import ArrayCoding
 from bisector.data.dataset import read_rows
 from bisector.data.storage import is_dask
-from bisector.data.weights import are_whole
+from bisector.data.weights import are_whole, make_counts
+from bisector.families import Family
 from bisector.families.canonical import has_columns
 from bisector.foundations.labels import in_name_order
 from bisector.foundations.validation import Floats, as_floats, as_frame
@@ -25,12 +26,19 @@ class PathEstimator(BaseEstimator):
     weight_kind = "auto"
     _offset_column: str | None = None
 
-    def _weight_kind(self, X: Any, sample_weight: Any) -> str:
-        """In scikit-learn, whole numbers repeat rows."""
+    def _weight_kind(self, X: Any, sample_weight: Any, y: Any = None, family: Family | None = None) -> str:
+        """In scikit-learn, whole numbers repeat rows. That says nothing of a proportion's trials."""
         if self.weight_kind != "auto" or sample_weight is None:
             return self.weight_kind
         weights = as_floats("sample_weight", read_rows(X, sample_weight=sample_weight)[2][0])
-        return "frequency" if np.isfinite(weights).all() and are_whole(weights) else "auto"
+        if not (np.isfinite(weights).all() and are_whole(weights)):
+            return "auto"
+        is_rate = isinstance(y, np.ndarray) and y.shape == weights.shape and y.dtype.kind == "f"
+        return (
+            "auto"
+            if family and is_rate and np.isfinite(y).all() and make_counts(family, y, weights)
+            else "frequency"
+        )
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""

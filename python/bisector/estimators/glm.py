@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +18,9 @@ from bisector.estimators.base import PathEstimator
 from bisector.families import Family
 from bisector.families.canonical import has_columns
 from bisector.foundations.labels import match_rows
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, as_weights
+from bisector.models.regression.model import likeliest
 from bisector.models.regression.path import glm_path
 
 _PARAMETERS = """criterion : {"evidence", "cv", "auto", "bic", "aic", "aicc", "ebic"} or int
@@ -32,7 +35,8 @@ _PARAMETERS = """criterion : {"evidence", "cv", "auto", "bic", "aic", "aicc", "e
     groups, keep, fit_intercept, ridge, screen, tol, n_threads
         As in `glm_path`.
     weight_kind : {"auto", "frequency", "precision", "sampling"}
-        As in `glm_path`, except that "auto" reads whole numbers as repeated rows in every family.
+        As in `glm_path`, except that "auto" reads whole numbers as repeated rows in every family,
+        unless they are the trials of proportions or the exposures of rates.
     n_jobs : int, optional
         Folds to run at once.
     random_state : int
@@ -52,34 +56,28 @@ _PARAMETERS = """criterion : {"evidence", "cv", "auto", "bic", "aic", "aicc", "e
     """
 
 
+@dataclass(repr=False, eq=False)
 class _BisectorGlm(PathEstimator):
+    _: KW_ONLY
+    criterion: str | int = "evidence"
+    refit: bool | str = "ridge"
+    cv: Any = 5
+    formula: str | None = None
+    groups: Any = None
+    keep: Any = None
+    fit_intercept: bool = True
+    weight_kind: str = "auto"
+    ridge: float | str = "evidence"
+    screen: int | str | bool = "auto"
+    tol: float = 1e-3
+    n_threads: int | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+
     # Under metadata routing these need no set_..._request: leaving them out is never what was meant.
     __metadata_request__fit: ClassVar = {"offset": True, "groups": True}
     __metadata_request__predict: ClassVar = {"offset": True}
     __metadata_request__score: ClassVar = {"offset": True}
-
-    def __init__(
-        self,
-        *,
-        criterion: str | int = "evidence",
-        refit: bool | str = "ridge",
-        cv: Any = 5,
-        formula: str | None = None,
-        groups: Any = None,
-        keep: Any = None,
-        fit_intercept: bool = True,
-        weight_kind: str = "auto",
-        ridge: float | str = "evidence",
-        screen: int | str | bool = "auto",
-        tol: float = 1e-3,
-        n_threads: int | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.criterion, self.refit, self.cv = criterion, refit, cv
-        self.formula, self.groups, self.keep, self.fit_intercept = formula, groups, keep, fit_intercept
-        self.weight_kind, self.ridge, self.screen, self.tol = weight_kind, ridge, screen, tol
-        self.n_threads, self.n_jobs, self.random_state = n_threads, n_jobs, random_state
 
     def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any, groups: Any) -> None:
         self._offset_column = offset if isinstance(offset, str) else None
@@ -91,7 +89,7 @@ class _BisectorGlm(PathEstimator):
             groups=self.groups,
             keep=self.keep,
             sample_weight=sample_weight,
-            weight_kind=self._weight_kind(X, sample_weight),
+            weight_kind=self._weight_kind(X, sample_weight, y, family),
             offset=offset,
             fit_intercept=self.fit_intercept,
             ridge=self.ridge,
@@ -113,6 +111,8 @@ class _BisectorGlm(PathEstimator):
         self.support_ = self.feature_importances_ > 0
 
 
+@pickled("estimators.BisectorRegressor")
+@dataclass(repr=False, eq=False)
 class BisectorRegressor(RegressorMixin, _BisectorGlm):
     __doc__ = f"""A sparse generalized linear model, chosen along the bisector path.
 
@@ -122,42 +122,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         A normal y may have a column for each of several responses; `coef_` then has a row for each.
     {_PARAMETERS}"""
 
-    def __init__(
-        self,
-        family: str | Family = "gaussian",
-        *,
-        criterion: str | int = "evidence",
-        refit: bool | str = "ridge",
-        cv: Any = 5,
-        formula: str | None = None,
-        groups: Any = None,
-        keep: Any = None,
-        fit_intercept: bool = True,
-        weight_kind: str = "auto",
-        ridge: float | str = "evidence",
-        screen: int | str | bool = "auto",
-        tol: float = 1e-3,
-        n_threads: int | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.family = family
-        super().__init__(
-            criterion=criterion,
-            refit=refit,
-            cv=cv,
-            formula=formula,
-            groups=groups,
-            keep=keep,
-            fit_intercept=fit_intercept,
-            weight_kind=weight_kind,
-            ridge=ridge,
-            screen=screen,
-            tol=tol,
-            n_threads=n_threads,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
+    family: str | Family = "gaussian"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None) -> Self:
         """Weights that are whole numbers repeat rows. The offset is added to the linear predictor.
@@ -170,10 +135,8 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
             X, y=y, sample_weight=sample_weight, offset=offset, groups=groups
         )
         family = families.resolve(self.family)
-        if not (
-            has_columns(y) and isinstance(family, families.Gaussian | families.Cox | families.Multinomial)
-        ):
-            y = column_or_1d(y, warn=not isinstance(family, families.Gaussian))
+        if not (has_columns(y) and family.traits.takes_columns):
+            y = column_or_1d(y, warn=not family.traits.is_normal)
         self._fit(X, y, family, sample_weight, offset, groups)
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         return self
@@ -187,7 +150,7 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
         """R squared; or for a Cox model, its gain in log partial likelihood over no model, per row."""
         X, y, sample_weight, offset = self._scored(X, y, sample_weight, offset)
         family = self.model_.family
-        if not isinstance(family, families.Cox):
+        if family.traits.is_row_sum:
             return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
         eta = self._predictor(X, offset)
         times, weights = family.encode(y, len(eta))[0], as_weights("sample_weight", sample_weight, len(eta))
@@ -198,13 +161,14 @@ class BisectorRegressor(RegressorMixin, _BisectorGlm):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         try:
-            normal = isinstance(families.resolve(self.family), families.Gaussian)
+            normal = families.resolve(self.family).traits.is_normal
         except ValueError:  # which is for fit to report
             return tags
         tags.target_tags.positive_only, tags.target_tags.multi_output = not normal, normal
         return tags
 
 
+@pickled("estimators.BisectorClassifier")
 class BisectorClassifier(ClassifierMixin, _BisectorGlm):
     __doc__ = f"""A sparse logistic regression of two or more classes, chosen along the bisector path.
 
@@ -244,7 +208,7 @@ class BisectorClassifier(ClassifierMixin, _BisectorGlm):
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The most probable class."""
         eta = self._predictor(X, offset)
-        return self.classes_[self.model_.family.classify(eta)]
+        return self.classes_[likeliest(self.model_.family.mean(eta))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows whose class is predicted."""

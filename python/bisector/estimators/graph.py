@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,15 +10,13 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bisector.foundations.labels import in_name_order, match_rows
-from bisector.foundations.resampling import make_folds
-from bisector.foundations.runtime import running
-from bisector.foundations.validation import Floats, as_frame, check_rows
-from bisector.models.graph.nested import ORDER_TOL
-from bisector.models.graph.recipe import select_graph
-from bisector.models.graph.sample import read_sample
-from bisector.models.graph.start import Settings
+from bisector.foundations.saving import pickled
+from bisector.foundations.validation import Floats, as_frame
+from bisector.models.graph import ORDER_TOL, select_graph
 
 
+@pickled("estimators.BisectorGraph")
+@dataclass(repr=False, eq=False)
 class BisectorGraph(EmpiricalCovariance):
     """A sparse precision matrix, whose edges are ranked by the bisector path and then refitted.
 
@@ -27,7 +25,7 @@ class BisectorGraph(EmpiricalCovariance):
 
     Parameters
     ----------
-    criterion : "evidence", "aic", "bic", "ebic" or "cv"
+    criterion : "evidence", "auto", "aic", "bic", "ebic" or "cv"
         As in `GraphPath.select`.
     keep, forbid : list of pairs, or boolean adjacency matrix
         Edges that the graph must have, and must not have. A frame is matched by its labels.
@@ -62,36 +60,20 @@ class BisectorGraph(EmpiricalCovariance):
     store_precision = True
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def __init__(
-        self,
-        criterion: str = "evidence",
-        *,
-        keep: Any = None,
-        forbid: Any = None,
-        ridge: float | str = "auto",
-        screen: int | str = "auto",
-        shrink: bool = True,
-        gamma: float = 0.5,
-        cv: Any = 5,
-        random_state: Any = 0,
-        tol: float = ORDER_TOL,
-        assume_centered: bool = False,
-        n_jobs: int | None = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.criterion = criterion
-        self.keep = keep
-        self.forbid = forbid
-        self.ridge = ridge
-        self.screen = screen
-        self.shrink = shrink
-        self.gamma = gamma
-        self.cv = cv
-        self.random_state = random_state
-        self.tol = tol
-        self.assume_centered = assume_centered
-        self.n_jobs = n_jobs
-        self.n_threads = n_threads
+    criterion: str = "evidence"
+    _: KW_ONLY
+    keep: Any = None
+    forbid: Any = None
+    ridge: float | str = "auto"
+    screen: int | str = "auto"
+    shrink: bool = True
+    gamma: float = 0.5
+    cv: Any = 5
+    random_state: Any = 0
+    tol: float = ORDER_TOL
+    assume_centered: bool = False
+    n_jobs: int | None = None
+    n_threads: int | None = None
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> BisectorGraph:
         """Select and fit a graph. `y` is ignored.
@@ -100,18 +82,14 @@ class BisectorGraph(EmpiricalCovariance):
         """
         X, _, (groups,) = match_rows(X, groups=groups)
         numbers = validate_data(self, X, ensure_all_finite=False)
-        with running(self.n_threads, None) as runtime:
-            data = numbers if as_frame(X) is None else X
-            sample = read_sample(data, None, None, "error", self.assume_centered, runtime)
-            settings = Settings.read(sample.labels, self.keep, self.forbid, self.ridge, self.screen, self.tol)
-            options = {name: getattr(self, name) for name in ["gamma", "cv", "random_state", "n_jobs"]}
-            if groups is not None and self.criterion == "cv":
-                check_rows("groups", groups, len(numbers))
-                options["cv"] = make_folds(self.cv, len(numbers), groups=groups)
-            path, self.model_ = select_graph(
-                sample, settings, runtime, self.criterion, self.shrink, **options
-            )
-        self.path_ = replace(path, _sample=replace(sample, rows=None))
+        data = {"X": numbers if as_frame(X) is None else X, "assume_centered": self.assume_centered}
+        start = {name: getattr(self, name) for name in ["keep", "forbid", "ridge", "screen", "tol"]}
+        choice = {
+            name: getattr(self, name) for name in ["criterion", "gamma", "cv", "random_state", "n_jobs"]
+        }
+        choice |= {"cv_groups": groups, "refit": "ridge" if self.shrink else True}
+        path, self.model_ = select_graph(start, data, self.n_threads, None, **choice)
+        self.path_ = path.without_data()
         self.location_, self.edges_ = self.model_.mean, self.model_.edges
         self.precision_, self.covariance_ = self.model_.precision, self.model_.covariance
         return self

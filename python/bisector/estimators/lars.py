@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,20 +10,22 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from bisector.estimators.base import PathEstimator
 from bisector.foundations.labels import match_rows
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats
 from bisector.models.forward.path import lars_path
 
 
+@pickled("estimators.GroupLars")
+@dataclass(repr=False, eq=False)
 class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
     """A sparse linear model of one response or several, chosen along a forward path.
 
     Parameters
     ----------
     criterion : {"auto", "cp", "cv", "bic", "aic", "aicc", "ebic"} or int
-        How the model is chosen; an integer is its number of terms. "auto" is Cp if the least-squares fit
-        leaves degrees of freedom to estimate the error variance, and otherwise cross-validation.
-    refit : bool
-        Whether to refit the chosen terms by least squares.
+        How the model is chosen; an integer is its number of terms. See `LarsPath.select`.
+    refit : bool, optional
+        Whether to refit the chosen terms by least squares. By default only "auto" does.
     cv, n_jobs, random_state
         As in `LarsPath.select`.
     method, groups, norm, formula, fit_intercept, scale_responses, max_steps, n_threads
@@ -41,28 +44,21 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
 
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def __init__(
-        self,
-        *,
-        method: str = "lar",
-        groups: Any = None,
-        norm: float | str = 2,
-        criterion: str | int = "auto",
-        refit: bool = False,
-        cv: Any = 5,
-        formula: str | None = None,
-        fit_intercept: bool = True,
-        weight_kind: str = "auto",
-        scale_responses: bool = False,
-        max_steps: int | None = None,
-        n_threads: int | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.method, self.groups, self.norm, self.formula = method, groups, norm, formula
-        self.criterion, self.refit, self.cv, self.random_state = criterion, refit, cv, random_state
-        self.fit_intercept, self.scale_responses, self.max_steps = fit_intercept, scale_responses, max_steps
-        self.weight_kind, self.n_threads, self.n_jobs = weight_kind, n_threads, n_jobs
+    _: KW_ONLY
+    method: str = "lar"
+    groups: Any = None
+    norm: float | str = 2
+    criterion: str | int = "auto"
+    refit: bool | None = None
+    cv: Any = 5
+    formula: str | None = None
+    fit_intercept: bool = True
+    weight_kind: str = "auto"
+    scale_responses: bool = False
+    max_steps: int | None = None
+    n_threads: int | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """y has one response or several. Weights that are whole numbers repeat rows.
@@ -77,8 +73,8 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         self.path_ = lars_path(self._checked(X, reset=True), y, sample_weight=sample_weight, **options)
         if not isinstance(self.criterion, str):
             choice["size"] = choice.pop("criterion")
-        elif self.criterion == "auto":
-            choice["criterion"] = "cv" if self.path_.sigma2 is None else "cp"
+        if self.refit is None:
+            choice["refit"] = self.criterion == "auto"
         self.model_ = self.path_.select(**choice, cv_groups=groups)
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         if np.asarray(y).ndim == 2:

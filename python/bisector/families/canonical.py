@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from bisector import _core
 from bisector.families.base import (
-    Dispersed,
-    Family,
+    Traits,
+    Variance,
+    by_column,
     check_positive,
     log_rate,
     weighted_sum,
     x_log_x,
 )
 from bisector.families.links import BINARY_LINKS, exp
+from bisector.families.scalar import Dispersed, ScalarFamily
 from bisector.foundations.saving import saved
 from bisector.foundations.validation import (
     Floats,
@@ -46,7 +48,7 @@ def has_columns(y: Any) -> bool:
 
 @saved("gaussian family")
 @dataclass(frozen=True)
-class Gaussian(Family):
+class Gaussian(ScalarFamily):
     """Normal regression, of one response or of a column for each of several.
 
     Parameters
@@ -57,7 +59,7 @@ class Gaussian(Family):
 
     dispersion: float | None = None
     name = "gaussian"
-    weight_role = "precision"
+    traits = Traits(weight_role="precision", is_normal=True, takes_columns=True)
 
     def __post_init__(self) -> None:
         check_positive("dispersion", self.dispersion)
@@ -75,8 +77,18 @@ class Gaussian(Family):
     def information(self, eta: Floats) -> Floats:
         return np.ones_like(eta)
 
-    def residuals(self, y: Floats, eta: Floats) -> Floats:
-        return y - eta
+    def at_ends(self, y: Floats) -> list[NDArray[np.bool_]]:
+        return Variance.at_ends(self, y)
+
+    def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
+        return np.average((y.T - offset.T).T, axis=0, weights=weights).reshape(-1)
+
+    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
+        return by_column(X, weights * (y - eta))
+
+    def given_root(self) -> Floats | None:
+        """The Cholesky factor of several responses' covariance, if the user gave that."""
+        return None
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         return weighted_sum(weights, (y - eta) ** 2)
@@ -89,7 +101,7 @@ class Gaussian(Family):
 
 @saved("binomial family")
 @dataclass(frozen=True)
-class Binomial(Family):
+class Binomial(ScalarFamily):
     """y is 0 or 1, one of two labels, or a proportion with the trials as weights.
 
     Parameters
@@ -98,8 +110,6 @@ class Binomial(Family):
     """
 
     link: str = "logit"
-    least_refit_ridge = 1.0
-    weight_role = "trials"
 
     def __post_init__(self) -> None:
         check_choice("link", self.link, BINARY_LINKS)
@@ -109,8 +119,8 @@ class Binomial(Family):
         return "binomial" if self.link == "logit" else self.link
 
     @property
-    def ratio_name(self) -> str | None:
-        return BINARY_LINKS[self.link].ratio_name
+    def traits(self) -> Traits:
+        return Traits(BINARY_LINKS[self.link].ratio_name, "trials", least_refit_ridge=1.0, has_classes=True)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(BINARY_LINKS[self.link].log_success(eta))
@@ -162,21 +172,17 @@ class Binomial(Family):
     def may_overdisperse(self, y: Floats) -> bool:
         return bool(((y > 0) & (y < 1)).any())
 
-    def classify(self, eta: Floats) -> NDArray[np.intp]:
-        return (self.mean(eta) > 0.5).astype(np.intp)
-
     def strata(self, y: Floats) -> NDArray[Any]:
         return (y > 0).astype(int) + (y == 1)
 
 
 @saved("poisson family")
 @dataclass(frozen=True)
-class Poisson(Family):
+class Poisson(ScalarFamily):
     """Poisson regression with a log link. The logarithm of an exposure goes in the offset."""
 
     name = "poisson"
-    ratio_name = "rate ratio"
-    weight_role = "exposure"
+    traits = Traits("rate ratio", "exposure")
 
     def mean(self, eta: Floats) -> Floats:
         return exp(eta)

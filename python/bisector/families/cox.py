@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector.families.base import Family
+from bisector.families.base import Family, Traits, weighted_sum
 from bisector.families.canonical import as_columns, has_columns
 from bisector.families.links import exp
 from bisector.foundations.saving import saved
@@ -31,9 +32,7 @@ class Cox(Family):
 
     repeated: bool = field(default=True, kw_only=True, repr=False)  # whether weights repeat rows
     name = "Cox"
-    ratio_name = "hazard ratio"
-    least_refit_ridge = 1.0
-    has_intercept = False
+    traits = Traits("hazard ratio", None, 1.0, has_intercept=False, is_row_sum=False, takes_columns=True)
 
     def mean(self, eta: Floats) -> Floats:
         return exp(eta)
@@ -49,9 +48,9 @@ class Cox(Family):
     ) -> _core.Model:
         return _core.cox_model(design, self._risk_sets(y, weights), offset)
 
-    def baseline(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
+    def baseline(self, y: Floats, eta: Callable[[], Floats], weights: Floats) -> Floats:
         sets = self._risk_sets(y, weights)
-        return np.array([sets.event_times, np.cumsum(exp(sets.log_hazards(eta)))])
+        return np.array([sets.event_times, np.cumsum(exp(sets.log_hazards(eta())))])
 
     def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
         """Lin and Wei's score residuals. Tied events leave the risk set one by one, as in Efron's method."""
@@ -77,6 +76,17 @@ class Cox(Family):
         exposure -= dead[:, None] * by_time(time, gone * hazards)[latest]
         observed = dead[:, None] * (X - by_time(time, means / tied)[latest, 1:])
         return weights[:, None] * (observed - risks * (X * exposure[:, :1] - exposure[:, 1:]))
+
+    def margins(self, y: Floats, seen: Any) -> Ints:
+        """One event at each time leads the next such event, and the rows that are at risk until then."""
+        rows, events = np.arange(len(y)), y[:, 1] > 0
+        times, firsts = np.unique(y[events, 0], return_index=True)
+        leaders, latest = rows[events][firsts], np.searchsorted(times, y[:, 0], side="right") - 1
+        led = np.array([leaders[latest], rows])
+        return np.hstack([led[:, latest >= 0], led[::-1, events], [leaders[:-1], leaders[1:]]])
+
+    def null_information(self, y: Floats, weights: Floats) -> float:
+        return weighted_sum(weights, y[:, 1])
 
     def predictors(self, y: Floats) -> int:
         return 1
@@ -105,7 +115,7 @@ class Cox(Family):
     def strata(self, y: Floats) -> NDArray[Any]:
         return y[:, 1] > 0
 
-    def for_weights(self, repeated: bool) -> Cox:
+    def for_weights(self, repeated: bool = True, unit: float = 1.0) -> Cox:
         return replace(self, repeated=repeated)
 
     def _risk_sets(self, y: Floats, weights: Floats) -> _core.RiskSets:

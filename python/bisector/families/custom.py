@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector import _core
-from bisector.families.base import Dispersed, Predictor, weighted_sum
+from bisector.families.base import weighted_sum
+from bisector.families.scalar import Dispersed
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, check_values
 
 if TYPE_CHECKING:
     from bisector.families.compiled import Compiled
 
 
+@pickled("custom family")
 @dataclass(frozen=True, init=False)
 class Custom(Dispersed):
     """A family from four scalar functions, which numba compiles when it is first used.
@@ -65,11 +67,6 @@ class Custom(Dispersed):
         from bisector.families.compiled import compiled
 
         return compiled(*self.functions)
-
-    def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Custom:
-        result = copy.copy(self)
-        vars(result).update(dispersion=self.pearson_dispersion(y, eta, weights, parameters), estimated=True)
-        return result
 
     def mean(self, eta: Floats) -> Floats:
         return self._compiled.expand(eta)[0]
@@ -141,7 +138,8 @@ class Custom(Dispersed):
 
 
 def _require(name: str, given: Floats, source: str, expected: Floats, scale: Any, eta: float) -> None:
-    for row in np.flatnonzero(~(np.abs(given - expected) <= 1e-3 * scale)):
+    wrong = ~(np.abs(given - expected) <= 1e-3 * scale)
+    if wrong[row := np.argmax(wrong)]:
         raise ValueError(
             f"at eta = {eta:.4g}, {name} is {given[row]:.4g}, but {source} is {expected[row]:.4g}"
         )

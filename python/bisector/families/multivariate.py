@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector.families.base import Family, weighted_sum, x_log_x
+from bisector.families.base import Family, Traits, Variance, by_column, weighted_sum, x_log_x
 from bisector.families.canonical import Gaussian, as_columns, has_columns
 from bisector.foundations.limits import check_memory
 from bisector.foundations.saving import saved
-from bisector.foundations.validation import Floats, as_floats, as_vector, check_values, encode_labels
+from bisector.foundations.validation import Floats, Ints, as_floats, as_vector, check_values, encode_labels
 
 MOST_CLASSES = 500
 _ABSENT = (
@@ -68,10 +68,13 @@ class MultiGaussian(Gaussian):
         return np.asarray(np.linalg.cholesky(self.covariance).T, float)
 
     def information(self, eta: Floats) -> Floats:
-        return Family.information(self, eta)
+        return Variance.information(self, eta)
 
-    def residuals(self, y: Floats, eta: Floats) -> Floats:
-        return np.asarray(np.linalg.solve(self.covariance, (y - eta).T).T, float)
+    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
+        return by_column(X, weights[:, None] * (y - eta) @ np.linalg.inv(self.covariance))
+
+    def given_root(self) -> Floats | None:
+        return None if self.estimated else self.root
 
     def check(self, y: Floats) -> None:
         if self.predictors(y) != len(self.covariance):
@@ -103,14 +106,18 @@ class Multinomial(Family):
     """
 
     name = "multinomial"
-    least_refit_ridge = 1.0
-    weight_role = "trials"
+    traits = Traits(weight_role="trials", least_refit_ridge=1.0, has_classes=True, takes_columns=True)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(_log_softmax(eta))
 
-    def residuals(self, y: Floats, eta: Floats) -> Floats:
-        return y - self.mean(eta)
+    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
+        return by_column(X, weights[:, None] * (y - self.mean(eta)))
+
+    def margins(self, y: Floats, seen: Any) -> Ints:
+        places = np.arange(y.size).reshape(y.shape)
+        led = np.array(np.broadcast_arrays(places[np.arange(len(y)), y.argmax(axis=1), None], places))
+        return np.hstack([led[:, :, seen].reshape(2, -1), led[::-1, y > 0]])
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
         return 2 * (
@@ -173,9 +180,6 @@ class Multinomial(Family):
     def check_spread(self, y: Floats) -> None:
         if y.any(axis=0).sum() < 2:
             raise ValueError("y has only one class, so there is nothing to model")
-
-    def classify(self, eta: Floats) -> NDArray[np.intp]:
-        return eta.argmax(axis=1)
 
     def strata(self, y: Floats) -> NDArray[Any]:
         return y.argmax(axis=1)

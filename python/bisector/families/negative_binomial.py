@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 
 from bisector import _core
-from bisector.families.base import Predictor, check_positive, summing, weighted_sum, x_log_x
+from bisector.families.base import OverRows, check_positive, weighted_sum, x_log_x
 from bisector.families.canonical import Poisson
+from bisector.families.links import exp
 from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats
 
@@ -19,7 +20,8 @@ from bisector.foundations.validation import Floats
 _LEAST_SHAPE, _GREATEST_SHAPE = 1e-8, 1e4
 
 
-def _score_of_means(shape: float, y: Floats, mean: Floats, weights: Floats) -> float:
+def _score_of_means(shape: float, y: Floats, eta: Floats, weights: Floats) -> float:
+    mean = exp(eta)
     return weighted_sum(weights, (mean - y) / (mean + shape) - np.log1p(mean / shape))
 
 
@@ -57,23 +59,25 @@ class NegativeBinomial(Poisson):
     def needs_fitting(self) -> bool:
         return self.shape is None or self.estimated
 
-    def fitted(self, y: Floats, eta: Predictor, weights: Floats, parameters: float) -> Self:
+    def fitted(self, y: Floats, weights: Floats, over_rows: OverRows, parameters: float) -> Self:
         from scipy.optimize import brentq
         from scipy.special import digamma
 
-        over_means = summing(y, eta, weights, self.mean)
         counts, places = np.unique(y, return_inverse=True)
         totals = np.asarray(np.bincount(places, weights), float)
 
         def score(log_shape: float) -> float:
             shape = math.exp(log_shape)
-            of_means = over_means(partial(_score_of_means, shape))
+            of_means = over_rows(partial(_score_of_means, shape))
             return weighted_sum(totals, digamma(counts + shape) - digamma(shape)) + of_means
 
         low = math.log(_LEAST_SHAPE)
         high = math.log(_GREATEST_SHAPE * max(1.0, float(np.average(y, weights=weights))))
         best = high if score(high) >= 0 else low if score(low) <= 0 else brentq(score, low, high, xtol=1e-10)
         return replace(self, shape=math.exp(best), estimated=True)
+
+    def facts(self) -> dict[str, float]:
+        return {"Shape": self._shape}
 
     def information(self, eta: Floats) -> Floats:
         return 1 / (self.mean(-eta) + 1 / self._shape)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector.families.base import Dispersed, log_rate, weighted_sum
+from bisector.families.base import Traits, log_rate, weighted_sum
 from bisector.families.links import POWER_LINKS, exp
+from bisector.families.scalar import Dispersed
 from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats, check_choice, check_values
 
@@ -24,11 +25,10 @@ def _growth(rate: float, t: Floats) -> Floats:
 class _PowerVariance(Dispersed):
     power: float
     link: str
-    weight_role = "precision"
 
     @property
-    def ratio_name(self) -> str | None:
-        return "mean ratio" if self.link == "log" else None
+    def traits(self) -> Traits:
+        return Traits("mean ratio" if self.link == "log" else None, "precision")
 
     def _log_mean(self, eta: Floats) -> Floats:
         """NaN where an inverse link gives no mean."""

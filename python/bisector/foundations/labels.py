@@ -116,7 +116,7 @@ def in_coefficient_order(name: str, values: Any, names: Sequence[Any], intercept
         return values
     others = [label for label in values.index if label not in names]
     if len(others) != intercept:
-        needed = "one for the intercept, and " * intercept + listed(names)
+        needed = f"one for the intercept, and {listed(names)}" if intercept else listed(names)
         raise ValueError(
             f"{name} has the labels {listed(list(values.index))}, but needs {needed}; "
             "to go by position, pass an array"

@@ -37,14 +37,18 @@ def make_folds(
     ]
 
 
-def make_subsamples(
-    count: int, rows: int, share: float, strata: Any = None, random_state: Any = 0
-) -> list[Ints]:
-    """Draws without replacement, taking the same share of each stratum, rounded up."""
+def check_subsamples(count: int, share: float) -> None:
     if not (isinstance(count, int | np.integer) and count >= 1 and 0 < share < 1):
         raise ValueError(
             f"need at least 1 subsample and a fraction between 0 and 1, not {count!r} and {share!r}"
         )
+
+
+def make_subsamples(
+    count: int, rows: int, share: float, strata: Any = None, random_state: Any = 0
+) -> list[Ints]:
+    """Draws without replacement, taking the same share of each stratum, rounded up."""
+    check_subsamples(count, share)
     generator = np.random.default_rng(random_state)
     counts = np.array([rows]) if strata is None else np.unique(strata, return_counts=True)[1]
     taken = np.concatenate([np.arange(size) < share * size for size in counts])

@@ -40,7 +40,9 @@ def draw_vectors(upper: np.ndarray, names: list[str], others: int, ax: Axes | No
     angle = np.degrees(np.arctan2(y[2], cosine))
     title = f"{angle:.1f}° to the plane: {'partial ' * bool(others)}R² = {cosine**2:.3f}"
     ax.set(xlim=(-1.3, 1.45), ylim=(-0.65, 1.0), aspect="equal")
-    ax.set_title(title + f"\nwith {others} other predictor{'s' * (others > 1)} projected out" * bool(others))
+    if others:
+        title += f"\nwith {others} other {'predictor' if others == 1 else 'predictors'} projected out"
+    ax.set_title(title)
     ax.set_axis_off()
     return ax
 

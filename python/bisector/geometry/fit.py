@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, stats
 
 from bisector.foundations.labels import match_rows
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import as_floats, as_vector, as_weights, check_finite
 from bisector.geometry.vectors import centred, degrees, independent, triangle, variables
 from bisector.models.regression.model import GlmModel
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@pickled("geometry.LinearFit")
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearFit:
     """The centred variables of a regression, as vectors. All angles are in degrees.
@@ -178,7 +180,9 @@ class LinearFit:
             f"R² = {facts['r_squared']:.4f}, F = {facts['F']:.4g}, p = {facts['p']:.3g}",
             self.coefficients().to_string(max_rows=30, float_format="{:.4g}".format),
         ]
-        return "\n".join(lines + [f"Left out as aliased: {', '.join(self.aliased)}"] * bool(self.aliased))
+        if self.aliased:
+            lines.append(f"Left out as aliased: {', '.join(self.aliased)}")
+        return "\n".join(lines)
 
     @property
     def _predictors(self) -> pd.Index:
@@ -269,7 +273,7 @@ def _explain_model(model: GlmModel) -> LinearFit:
     working = fitted + np.divide(y - family.mean(eta), slope, out=np.zeros_like(eta), where=slope != 0)
     coded = model.coding.terms()
     terms = [str(coded.labels[term]) for term in coded.of_column[model.support]]
-    weights = data.weights * family.information(eta)
+    weights = data.weights * family.variance.information(eta)
     fit = _project(pd.DataFrame(columns, columns=names), terms, working, "y", weights, model.n_samples)
     table = fit.coefficients()[1:]
     if fit.aliased or (abs(table["estimate"] - model.coef[model.support]) > 0.01 * table["std_error"]).any():

@@ -10,9 +10,11 @@ import pandas as pd
 from scipy import linalg
 
 from bisector.foundations.labels import match_rows
+from bisector.foundations.saving import pickled
 from bisector.geometry.vectors import centred, degrees, independent, triangle, variables
 
 
+@pickled("geometry.PrincipalAxes")
 @dataclass(frozen=True, eq=False)
 class PrincipalAxes:
     """`axes` has each axis's standard deviation and share of the variance; the rest, a column each."""
@@ -22,6 +24,7 @@ class PrincipalAxes:
     scores: pd.DataFrame
 
 
+@pickled("geometry.CanonicalAngles")
 @dataclass(frozen=True, eq=False)
 class CanonicalAngles:
     """`pairs` has each pair's correlation and angle. The coefficients give centred variates of length 1."""

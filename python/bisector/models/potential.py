@@ -11,29 +11,29 @@ import numpy as np
 
 from bisector import _core
 from bisector.data.dataset import kept_terms
+from bisector.data.rank import rank_revealing_factor
 from bisector.data.terms import Terms
 from bisector.families.base import check_positive
 from bisector.foundations import plotting
 from bisector.foundations.runtime import Progress, Runtime, running
-from bisector.foundations.saving import Savable, saved
+from bisector.foundations.saving import pickled, saved
 from bisector.foundations.validation import (
     Floats,
     Ints,
     as_floats,
-    check_choice,
     check_finite,
     check_step,
     check_tol,
     listed,
 )
-from bisector.models.regression.likelihood import rank_revealing_factor
-from bisector.models.regression.model import CAUTION
-from bisector.paths.base import BisectorPath, Text, text_table
-from bisector.paths.trace import NoMaximumError, Schedule, trace_model
-from bisector.selection.criterion import CLASSICAL, Criterion, best_of, minimise_nested, penalties, resolved
+from bisector.paths.base import BisectorPath
+from bisector.paths.schedule import NoMaximumError, Schedule, trace_model
+from bisector.selection.criterion import Criterion
+from bisector.selection.model import SelectedModel
+from bisector.selection.nested import NestedModels, Request
+from bisector.selection.selectable import Selectable
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 Potential = Callable[[Floats], tuple[float, Any, Any]]
@@ -81,7 +81,10 @@ def potential_path(
     -------
     PotentialPath
     """
-    problem, theta = _Problem(potential, as_floats("statistic", statistic).copy()), as_floats("start", start)
+    problem, theta = (
+        _Likelihood(potential, as_floats("statistic", statistic).copy()),
+        as_floats("start", start),
+    )
     labels = list(range(theta.size) if names is None else names)
     if theta.ndim != 1 or not 0 < len(labels) == len(theta) or problem.statistic.shape != theta.shape:
         raise ValueError("statistic, start and names must be vectors with one entry per coordinate")
@@ -114,12 +117,13 @@ def _cause(direction: Floats, hessian: Floats, labels: list[Any], runtime: Runti
     if escaping := [labels[place] for place in np.flatnonzero(speeds > 1e-2 * speeds.max())]:
         return f"it keeps rising along {listed(escaping)}"
     redundant = [labels[place] for place in rank_revealing_factor(hessian, runtime).dependent]
-    where = f" at {listed(redundant)}, given the earlier coordinates" * bool(redundant)
+    where = f" at {listed(redundant)}, given the earlier coordinates" if redundant else ""
     return f"the Hessian is not positive definite{where}"
 
 
+@pickled("potential")
 @dataclass(frozen=True)
-class _Problem:
+class _Likelihood:
     potential: Potential
     statistic: Floats
 
@@ -175,7 +179,7 @@ class _Problem:
 
 @saved("potential model")
 @dataclass(frozen=True, repr=False, eq=False)
-class PotentialModel(Savable):
+class PotentialModel(SelectedModel):
     """One model of a potential's path.
 
     Attributes
@@ -203,40 +207,64 @@ class PotentialModel(Savable):
     log_likelihood: float
     criterion: Criterion
     notes: Sequence[str] = ()
+    _index = "parameter"
 
     @property
     def n_parameters(self) -> int:
         return len(self.support)
 
+    def _name(self) -> str:
+        return "Model of a potential"
+
+    def _facts(self) -> dict[str, Any]:
+        return {"Parameters": self.n_parameters, "Deviance": self.deviance}
+
+    def _columns_at(self, level: float) -> dict[str, Any]:
+        names, errors = [self.names[place] for place in self.support], np.sqrt(self.covariance.diagonal())
+        return {"parameter": names, "estimate": self.theta[self.support], "std_error": errors}
+
+
+class _PotentialModels(NestedModels):
+    refits = (True, False)
+
+    def __init__(self, request: Request, path: PotentialPath) -> None:
+        super().__init__(request, Runtime(1), path.n_terms, path.n_steps)
+        self.path, self.problem, self.n = path, path._problem, path.n_samples or np.inf
+
     @property
-    def step(self) -> int:
-        return self.criterion.step
+    def parameters(self) -> Ints:
+        return self.path.n_parameters
 
-    def to_frame(self) -> pd.DataFrame:
-        """The estimates in the model, with standard errors that ignore the selection."""
-        import pandas as pd
+    def _theta(self, step: int) -> Floats:
+        theta = self.path.theta[step]
+        if self.request.refit:
+            theta = _core.minimise(
+                self.problem.model(), theta, self.path._trace.free(step), self.runtime
+            ).theta
+        return theta.copy()
 
-        columns = {"estimate": self.theta[self.support], "std_error": np.sqrt(self.covariance.diagonal())}
-        return pd.DataFrame(columns, index=[self.names[place] for place in self.support])
+    def misfit(self, step: int) -> float:
+        return self.problem.misfit(self._theta(step))
 
-    def summary(self) -> str:
-        """The fit and its estimates, as text."""
-        frame = self.to_frame()
-        cells = {name: [f"{value:.4g}" for value in frame[name]] for name in frame}
-        table = text_table({"": [str(name) for name in frame.index]} | cells)
-        return Text(
-            "\n".join([self._title(), f"deviance {self.deviance:.6g}", "", table, "", CAUTION, *self.notes])
+    def finish(self, criterion: Criterion, notes: list[str]) -> PotentialModel:
+        path, problem, theta = self.path, self.problem, self._theta(criterion.step)
+        support, misfit = np.sort(path._trace.free(criterion.step)), problem.misfit(theta)
+        return PotentialModel(
+            [path._terms.labels[term] for term in np.unique(path._terms.of_column[support])],
+            path.names,
+            theta,
+            support,
+            np.asarray(np.linalg.inv(problem.evaluate(theta)[2][np.ix_(support, support)]), float),
+            max(0.0, misfit - problem.misfit(path.theta[0])),
+            -misfit / 2,
+            criterion,
+            notes,
         )
 
-    def _title(self) -> str:
-        return f"Model with {self.n_parameters} parameters, chosen by {self.criterion.title}"
 
-    def __repr__(self) -> str:
-        return f"<{self._title()}; see summary()>"
-
-
+@pickled("potential path")
 @dataclass(frozen=True, repr=False, eq=False)
-class PotentialPath(BisectorPath):
+class PotentialPath(BisectorPath, Selectable[PotentialModel]):
     """The path of a potential. It can be pickled if the potential can.
 
     Attributes
@@ -249,7 +277,8 @@ class PotentialPath(BisectorPath):
     names: list[Any]
     n_samples: float | None
     _terms: Terms
-    _problem: _Problem
+    _problem: _Likelihood
+    _kind = _PotentialModels
 
     @cached_property
     def theta(self) -> Floats:
@@ -261,46 +290,8 @@ class PotentialPath(BisectorPath):
             self._problem.model(), check_step(step, self.n_steps), self.tol, Runtime(1)
         )
 
-    def select(self, criterion: str = "auto", refit: bool = True, *, gamma: float = 1.0) -> PotentialModel:
-        """Choose by "auto", "bic", "aic", "aicc" or "ebic". `refit=False` keeps the shrunken estimates."""
-        check_choice("criterion", criterion, CLASSICAL)
-        check_choice("refit", refit, (True, False))
-        if self.n_samples is None and criterion != "aic":
-            raise ValueError(
-                f"{criterion!r} needs the number of observations: pass n_samples to potential_path"
-            )
-        problem, sizes = self._problem, self.n_terms
-        criterion = resolved(criterion, self.n_steps, self.n_samples or np.inf)
-        penalty = penalties(
-            criterion, self.n_parameters, self.n_samples or np.inf, sizes, self.n_steps, gamma
-        )
-
-        def estimate(step: int) -> Floats:
-            if not refit:
-                return self.theta[step].copy()
-            return _core.minimise(
-                problem.model(), self.theta[step], self._trace.free(step), Runtime(1)
-            ).theta.copy()
-
-        if refit:
-            chosen = minimise_nested(criterion, lambda step: problem.misfit(estimate(step)), penalty, sizes)
-        else:
-            chosen = best_of(
-                criterion, sizes, np.array([problem.misfit(theta) for theta in self.theta]) + penalty
-            )
-        theta, support = estimate(chosen.step), np.sort(self._trace.free(chosen.step))
-        misfit = problem.misfit(theta)
-        return PotentialModel(
-            [self._terms.labels[term] for term in np.unique(self._terms.of_column[support])],
-            self.names,
-            theta,
-            support,
-            np.asarray(np.linalg.inv(problem.evaluate(theta)[2][np.ix_(support, support)]), float),
-            max(0.0, misfit - problem.misfit(self.theta[0])),
-            -misfit / 2,
-            chosen,
-            self._notes_at(chosen.step),
-        )
+    def _models(self, request: Request) -> NestedModels:
+        return _PotentialModels(request, self)
 
     def _title(self) -> str:
         return f"Bisector path of a potential with {len(self.names):,} coordinates"

@@ -7,41 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisector.foundations.report import text_table
 from bisector.foundations.validation import Floats, Ints
 from bisector.paths.trace import Trace
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Text(str):
-    """Text that an interactive prompt shows as it would be printed."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def text_table(columns: dict[str, list[str]], most: int | None = None, keep_start: bool = False) -> str:
-    """Aligned text. Numbers go right. Past `most` rows, the early middle is left out, or the late."""
-    rows = [list(columns), *map(list, zip(*columns.values(), strict=True))]
-    if most is not None and len(rows) > most + 2:
-        head = most - 2 if keep_start else 2
-        rows = [*rows[: head + 1], ["..."] * len(columns), *rows[head - most :]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    numeric = [
-        all(cell.lstrip("<-")[:1] in "0123456789" or cell in ("inf", "nan") for cell in cells)
-        for cells in columns.values()
-    ]
-    return "\n".join(
-        "  ".join(
-            c.rjust(w) if right else c.ljust(w) for c, w, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in rows
-    )
-
-
-def tie_note(inside: str, outside: str) -> str:
-    return f"At this size the path has a tie between {inside}, which is in the model, and {outside}."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,7 +47,10 @@ class BisectorPath:
         if not self._trace.is_tied(step, self.tol):
             return list(self.notes)
         gone, stays = self._dropped_names()[step - 1 : step + 1]
-        return [*self.notes, tie_note(stays, gone)]
+        return [
+            *self.notes,
+            f"At this size the path has a tie between {stays}, which is in the model, and {gone}.",
+        ]
 
     @property
     def n_steps(self) -> int:

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -269,10 +269,6 @@ class FormulaCoding(Coding):
     names: list[str]
     transform_state: dict[str, Any]
     levels: dict[str, list[Any]]
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what is cached, such as compiled code."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def column_names(self) -> list[str]:

@@ -16,12 +16,14 @@ from bisector.data.storage.base import Storage, check_real_matrix
 from bisector.data.storage.remote import ChunkedDesign
 from bisector.data.storage.tasks import Chunks, current_client, is_sent_with_tasks
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 
 # A fit reads X many times, so an array up to this size is computed only once.
 _MOST_PERSISTED_BYTES = 2**28
 
 
+@pickled("chunked matrix")
 @dataclass(frozen=True, eq=False)
 class ChunkedStorage(Storage):
     """The `picked` rows of a Dask array whose chunks are whole rows."""
@@ -43,8 +45,8 @@ class ChunkedStorage(Storage):
             return cls(X.persist(), holder=current_client())
         return cls(X)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ChunkedStorage, (self.array, self.picked)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"holder": None}
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bisector import _core
 from bisector.data.storage.base import Storage, check_real_matrix
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints, as_matrix
 
 # A float64 copy is read faster than other types or picked rows are. Up to this many values, we afford one.
@@ -19,6 +20,7 @@ _MOST_COPIED = 2**26
 _BLOCK_VALUES = 2**20
 
 
+@pickled("dense matrix")
 @dataclass(frozen=True, eq=False)
 class DenseStorage(Storage):
     """The `picked` rows of an array of any real type and order, which the core reads where it lies."""

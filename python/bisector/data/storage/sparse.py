@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bisector import _core
 from bisector.data.storage.base import Storage, check_real_matrix
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 2**31 - 1
 
 
+@pickled("sparse matrix")
 @dataclass(frozen=True, eq=False)
 class SparseStorage(Storage):
     """Compressed columns of float64, with sorted rows and no duplicates."""

@@ -13,13 +13,14 @@ from bisector.data.aliasing import (
     distinct_rows,
     proportional_columns,
 )
+from bisector.data.rank import rank_revealing_factor
 from bisector.data.terms import Terms
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints, listed
-from bisector.models.forward.least_squares import Problem
+from bisector.models.forward.least_squares import LeastSquares
 from bisector.models.forward.refinement import misfit, refined
-from bisector.models.regression.likelihood import rank_revealing_factor
 
 NORMS = {1: "one", 2: "two", np.inf: "infinity"}
 # Up to this many columns per row, one Gram matrix costs less than a pass over X at every step.
@@ -28,6 +29,7 @@ _WIDEST_GRAM = 4
 _MOST_CUT_SHORT = 5000
 
 
+@pickled("forward options")
 @dataclass(frozen=True)
 class Options:
     method: str
@@ -36,6 +38,7 @@ class Options:
     max_steps: int | None
 
 
+@pickled("knots")
 @dataclass(frozen=True)
 class Knots:
     """A path. Each knot has values for the first few of `columns`, in the problem's standardised units."""
@@ -71,7 +74,7 @@ class Knots:
         return np.flatnonzero(np.isin(terms, terms[self.values[step].any(axis=1)]))
 
 
-def trace(problem: Problem, options: Options, runtime: Runtime) -> Knots:
+def trace(problem: LeastSquares, options: Options, runtime: Runtime) -> Knots:
     data, responses = problem.data, problem.y.shape[1]
     terms, gram, identified = _independent(problem, options.max_steps is not None)
     present = terms.present()
@@ -130,13 +133,13 @@ def trace(problem: Problem, options: Options, runtime: Runtime) -> Knots:
     )
 
 
-def _rounding_shows(problem: Problem, squares: Floats) -> bool:
+def _rounding_shows(problem: LeastSquares, squares: Floats) -> bool:
     """Whether the steps' gains, which come from products of columns, fail to add up to the total."""
     total = problem.unit**2 * np.einsum("i,ik,ik->", problem.data.weights, problem.y, problem.y)
     return total > 0 and abs(squares[0] - total) > 1e-9 * squares[-1] + 1e-11 * total
 
 
-def _independent(problem: Problem, cut_short: bool) -> tuple[Terms, Floats | None, bool]:
+def _independent(problem: LeastSquares, cut_short: bool) -> tuple[Terms, Floats | None, bool]:
     """The terms without aliased columns; their Gram matrix, if it pays; and whether they are identified."""
     data, matrix = problem.data, problem.matrix
     terms = replace(data.terms, contains={}).without(matrix.constant)
@@ -166,7 +169,7 @@ def _check_size(sizes: Ints, rows: int, rank: int, responses: int, cap: int) -> 
     check_memory(size, "the path", "pass a smaller max_steps")
 
 
-def _notes(problem: Problem, terms: Terms, stopped_at: int | None) -> list[str]:
+def _notes(problem: LeastSquares, terms: Terms, stopped_at: int | None) -> list[str]:
     names, notes = problem.data.coding.column_names, []
     if aliased := [names[column] for column in np.flatnonzero(terms.of_column < 0)]:
         notes.append(f"Given coefficient 0, as constant or aliased with earlier columns: {listed(aliased)}.")

@@ -10,10 +10,12 @@ import numpy as np
 
 from bisector import _core
 from bisector.data.dataset import Dataset, make_dataset
-from bisector.data.standardised import Standardised
+from bisector.data.rank import RANK_TOLERANCE
+from bisector.data.standardised import Standardised, Units
 from bisector.families import Gaussian
 from bisector.foundations.labels import match_rows
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import (
     Floats,
     Ints,
@@ -23,9 +25,9 @@ from bisector.foundations.validation import (
     check_rows,
     position_of,
 )
-from bisector.models.regression.likelihood import RANK_TOLERANCE, Units
 
 
+@pickled("forward responses")
 class _Responses(Gaussian):
     """Reads y as a matrix. The names of several responses take the place of classes."""
 
@@ -66,14 +68,14 @@ def _residual_squares(
     return np.einsum("i,ik->k", weights, (y - shift - fitted) ** 2)
 
 
-class Problem:
+class LeastSquares:
     """`y` is the centred responses over `scales`. Values are coefficients of it on standardised columns."""
 
     def __init__(self, data: Dataset, scale_responses: bool, runtime: Runtime) -> None:
         self.data, self.runtime, self.matrix = data, runtime, Standardised(data, runtime)
         largest = np.abs(data.y).max(axis=0)
-        for value in largest[(largest > 1e140) | ((largest > 0) & (largest < 1e-140))]:
-            raise ValueError(f"a response reaches {value:.3g}, outside 1e-140 to 1e140; rescale it")
+        if len(extreme := largest[(largest > 1e140) | ((largest > 0) & (largest < 1e-140))]):
+            raise ValueError(f"a response reaches {extreme[0]:.3g}, outside 1e-140 to 1e140; rescale it")
         means, variances = _core.column_moments(data.y, data.weights, runtime).T
         centres = means * data.intercept
         spreads = np.sqrt(np.maximum(variances, 0) + (means - centres) ** 2)

@@ -62,6 +62,9 @@ class LarsModel(GlmModel):
             _data=self._data and replace(self._data, y=self._data.y[:, k], classes=None),
         )
 
+    def _facts(self) -> dict[str, Any]:
+        return super()._facts() | {"Degrees of freedom": self.df}
+
     def _table(self, level: float) -> tuple[list[str], dict[str, Floats]]:
         if self.responses is None:
             return super()._table(level)

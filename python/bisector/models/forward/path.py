@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bisector.data.dataset import Dataset
+from bisector.data.standardised import Units
 from bisector.data.terms import Terms
 from bisector.foundations.limits import check_memory
+from bisector.foundations.report import text_table
 from bisector.foundations.runtime import Progress, Runtime, running
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints, check_choice, check_step, listed
-from bisector.models.forward import nested, plots
+from bisector.models.forward import plots
 from bisector.models.forward.knots import NORMS, Knots, Options, trace
-from bisector.models.forward.least_squares import Problem, in_user_units, read_data
+from bisector.models.forward.least_squares import LeastSquares, in_user_units, read_data
 from bisector.models.forward.model import LarsModel
-from bisector.models.regression.likelihood import Units
+from bisector.models.forward.nested import ForwardModels
 from bisector.models.regression.path import GlmPath
-from bisector.paths.base import text_table
+from bisector.selection.nested import Request
+from bisector.selection.selectable import Selectable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +95,7 @@ def lars_path(
     if options.method != "lar":
         data = _ungrouped(data, options.method, groups is not None, notes)
     with running(n_threads, progress, "column") as runtime:
-        problem = Problem(data, options.scale_responses, replace(runtime, progress=None))
+        problem = LeastSquares(data, options.scale_responses, replace(runtime, progress=None))
         knots = trace(problem, options, runtime)
     names = data.coding.column_names
     return LarsPath(
@@ -139,6 +143,7 @@ def _ungrouped(data: Dataset, method: str, groups_given: bool, notes: list[str])
     return replace(data, terms=Terms(labels, [str(label) for label in labels], np.arange(len(names))))
 
 
+@pickled("forward source")
 @dataclass(frozen=True)
 class _Source:
     data: Dataset
@@ -147,8 +152,9 @@ class _Source:
     n_threads: int | None
 
 
+@pickled("forward path")
 @dataclass(frozen=True, repr=False, eq=False)
-class LarsPath:
+class LarsPath(Selectable[LarsModel]):
     """A forward path, in the user's units. Step 0 is the empty model, and it is linear between steps.
 
     Attributes
@@ -188,6 +194,7 @@ class LarsPath:
     _source: _Source | None
     _weight_unit: float = 1.0
     _total_weight: float | None = None
+    _kind = ForwardModels
 
     def _labels(self, terms: Ints) -> list[Any]:
         return [self._knots.terms.labels[term] for term in terms]
@@ -258,51 +265,17 @@ class LarsPath:
         """A copy that is small to pickle. It has every step's estimate, but cannot select."""
         return replace(self, _source=None)
 
-    def select(
-        self,
-        criterion: str = "auto",
-        refit: bool = True,
-        *,
-        size: int | None = None,
-        sigma2: float | None = None,
-        gamma: float = 1.0,
-        cv: Any = 5,
-        cv_groups: Any = None,
-        one_standard_error: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress = None,
-    ) -> LarsModel:
-        """Choose one of the path's models.
-
-        Parameters
-        ----------
-        criterion : {"auto", "bic", "cp", "aic", "aicc", "ebic", "cv"}
-            "auto" is BIC, extended where the candidates are many. Once extended it scores the estimates that
-            `refit` asks for, as "cv" does. The others score the path's own, by `rss` and `df`.
-        refit : bool
-            True refits the chosen terms by least squares. False keeps the path's shrunken estimates.
-        size : int, optional
-            Take the first model with at least this many terms, whatever the criterion.
-        sigma2 : float, optional
-            The error variance, if it is known. Where `self.sigma2` is None, all but "auto" and "cv" need it.
-        gamma, cv, cv_groups, one_standard_error, random_state, n_jobs, progress
-            As in `GlmPath.select`.
-        """
+    def _models(self, request: Request) -> ForwardModels:
         source = self._source
         if source is None:
             raise ValueError("only a path that still has its training data can select")
         source.data.check_unchanged(source.fingerprint)
-        name = criterion.lower() if isinstance(criterion, str) else criterion
-        folding = (cv, cv_groups, one_standard_error, random_state, n_jobs, progress)
-        request = nested.Request(name, refit, size, sigma2, gamma, *folding)
-        problem = Problem(source.data, source.options.scale_responses, Runtime.quiet(source.n_threads))
-        chosen = nested.choose(problem, self._knots, source.options, request)
-        notes, tied = list(self.notes), self._knots.entered[chosen.step]
-        if size is not None and self.n_terms[chosen.step] > size:
-            names = listed([self._knots.terms.names[term] for term in tied])
-            notes.append(f"At this size the path has a tie between {names}, so the model has them all.")
-        return nested.finish(problem, self._knots, chosen, refit, notes)
+        runtime = Runtime.quiet(source.n_threads if request.n_threads is None else request.n_threads)
+        problem = LeastSquares(source.data, source.options.scale_responses, runtime)
+        return ForwardModels(request, problem, self._knots, source.options)
+
+    def _notes_at(self, step: int) -> list[str]:
+        return list(self.notes)
 
     def _title(self) -> str:
         if self.method != "lar":
@@ -346,11 +319,17 @@ class LarsPath:
 
         The least-squares fit is at the right, where the first terms to enter are named.
         """
-        return plots.plot_path(self, self._knots.columns, ax)
+        scales = self._scales if np.ptp(self._scales) == 0 else 1.0  # Scaled responses are drawn scaled.
+        return plots.plot_path(self._knots, self.column_names, scales, self._knots.columns, ax)
 
     def plot_beside(self, bisector_path: GlmPath, axes: Sequence[Axes] | None = None) -> Sequence[Axes]:
         """Draw a bisector path of the same columns at the left, and this path at the right.
 
         The two share their vertical scale, and a column has the same colour in both.
         """
-        return plots.plot_beside(self, bisector_path, axes)
+        if not isinstance(bisector_path, GlmPath):
+            raise TypeError(f"expected a path from glm_path, not {type(bisector_path).__name__}")
+        if bisector_path.column_names != self.column_names:
+            raise ValueError("the two paths must have the same columns")
+        draw = partial(plots.plot_path, self._knots, self.column_names, self._scales)
+        return plots.plot_beside(draw, self._title(), bisector_path, axes)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from bisector.foundations.validation import Floats, Ints
-from bisector.models.forward.least_squares import Problem
+from bisector.models.forward.least_squares import LeastSquares
 
 _MOST_CORRECTIONS = 20
 
 
-def misfit(problem: Problem, columns: Ints, values: Floats) -> float:
+def misfit(problem: LeastSquares, columns: Ints, values: Floats) -> float:
     """The residual sum of squares, from the rows."""
     return problem.pooled(problem.squares(*problem.coefficients(columns, values)))
 
 
-def refined(problem: Problem, columns: Ints, values: Floats) -> Floats:
+def refined(problem: LeastSquares, columns: Ints, values: Floats) -> Floats:
     """A rough least-squares fit, corrected by fits to its residuals for as long as those help."""
     factor, weights = problem.factor(problem.matrix.gram(columns + 1)), problem.data.weights[:, None]
     least = misfit(problem, columns, values)

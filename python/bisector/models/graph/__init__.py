@@ -1,6 +1,9 @@
 """Gaussian graphical models: the bisector path through the edges, and the graph chosen from it."""
 
 from bisector.models.graph.model import GraphModel
+from bisector.models.graph.nested import Graphs
 from bisector.models.graph.path import GraphPath, graph_path
+from bisector.models.graph.recipe import select_graph
+from bisector.models.graph.walk import ORDER_TOL
 
-__all__ = ["GraphModel", "GraphPath", "graph_path"]
+__all__ = ["ORDER_TOL", "GraphModel", "GraphPath", "Graphs", "graph_path", "select_graph"]

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from bisector import _core
 from bisector.foundations.validation import Floats
 from bisector.models.graph.model import GraphModel
-from bisector.models.graph.nested import log_volume
-from bisector.models.graph.sample import Sample, standardised
-from bisector.models.graph.start import check_ridge, shrunk
+from bisector.models.graph.sample import Sample, log_volume, standardised
+from bisector.models.graph.start import shrunk
 from bisector.models.graph.walk import EXACT, Estimates, graph_model, require_fit
 from bisector.selection.criterion import Criterion
 
 # A graph that takes more than this share of a screen's candidates would probably take others too.
 CROWDED = 0.6
-
-
-def check_final_ridge(ridge: Any, refit: bool) -> None:
-    check_ridge(ridge)
-    if ridge == "evidence":
-        raise ValueError("the ridge of a refit must be 'auto' or a number")
-    if ridge != 0 and not refit:
-        raise ValueError("ridge applies to the refit, so it needs refit=True")
 
 
 def final_model(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,29 +12,28 @@ import numpy as np
 from bisector import _core
 from bisector.foundations import plotting
 from bisector.foundations.network_plot import plot_network
-from bisector.foundations.resampling import make_subsamples, map_resamples
+from bisector.foundations.resampling import make_subsamples
 from bisector.foundations.runtime import Progress, Runtime
-from bisector.foundations.saving import Savable, saved
+from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats, Ints, as_frame, check_finite, listed
-from bisector.models.graph.nested import ORDER_TOL, log_volume
-from bisector.models.graph.sample import labelled_matrix, read_sample, standardised
+from bisector.models.graph.sample import labelled_matrix, log_volume, named, read_sample, standardised
 from bisector.models.graph.start import Settings
-from bisector.models.graph.walk import dense, walk_graph
-from bisector.paths.base import Text, text_table
+from bisector.models.graph.walk import ORDER_TOL, dense, walk_graph
 from bisector.selection.criterion import Criterion
+from bisector.selection.model import SelectedModel
+from bisector.selection.selectable import frequencies
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
     from matplotlib.axes import Axes
 
-MOST_EDGES_SHOWN = 30
 MOST_TICKS = 50
 
 
 @saved("graph model")
 @dataclass(frozen=True, repr=False, eq=False)
-class GraphModel(Savable):
+class GraphModel(SelectedModel):
     """A Gaussian graph and its estimate. It holds one number per variable and edge, and no data.
 
     Attributes
@@ -66,10 +66,6 @@ class GraphModel(Savable):
     _assume_centered: bool
 
     @property
-    def step(self) -> int:
-        return self.criterion.step
-
-    @property
     def n_parameters(self) -> int:
         """The variances and the edges. The means are not counted."""
         return len(self._theta)
@@ -81,7 +77,9 @@ class GraphModel(Savable):
 
     @property
     def edges(self) -> list[tuple[Any, Any]]:
-        return [(self.labels[a], self.labels[b]) for a, b in self._edges.tolist()]
+        return named(self._edges, self.labels)
+
+    terms = edges
 
     @property
     def adjacency(self) -> np.ndarray:
@@ -99,14 +97,6 @@ class GraphModel(Savable):
     def partial_correlations(self) -> Floats:
         """Of each pair, given all other variables. The diagonal is 1."""
         return 2 * np.eye(len(self.labels)) - standardised(dense(self._theta, self._edges))[1]
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row per edge, the strongest first."""
-        frame = self._edge_frame(self._edges)
-        frame["precision"] = self.precision[*self._edges.T]
-        return frame.sort_values(
-            "partial_correlation", key=lambda v: -v.abs(), kind="stable", ignore_index=True
-        )
 
     def to_networkx(self) -> nx.Graph:
         """Each edge has `partial_correlation`, and its absolute value as `weight`."""
@@ -140,30 +130,30 @@ class GraphModel(Savable):
         n_threads: int | None = None,
         progress: Progress = None,
     ) -> pd.DataFrame:
-        """How often each edge is in the graph of this size, on the paths of subsamples of the data X.
+        """As a path's `stability(size=...)` at this graph's size, for a model without its path.
 
-        Each subsample takes `fraction` of the rows, without replacement. The other arguments are as in
-        `graph_path` and `select`. Returns one row per edge that is in this graph or in any subsample's, the
+        X is the data. Returns one row per edge that is in this graph or in any subsample's, the
         most frequent first, with its `frequency` and whether it is `selected` here.
         """
+        import pandas as pd
+
         data = self._columns(X)
-        sample = read_sample(data, None, None, missing, self._assume_centered, Runtime.quiet(n_threads))
+        sample = read_sample(Runtime.quiet(n_threads), data, None, None, missing, self._assume_centered)
         size, steps = int(self.criterion.sizes[self.step]), int(self.criterion.sizes[0])
         settings = replace(self._settings, screen=min(steps, max(4 * size, 300)), tol=ORDER_TOL)
 
-        def edges_of(rows: Ints, threads: int) -> Ints:
+        def edges_of(rows: Ints, threads: int) -> list[Any]:
             correlation = sample.correlation_of(rows, Runtime(threads))[2]
             walk = walk_graph(correlation, len(rows), self.labels, settings, Runtime(threads))
-            return walk.edges[walk.edges_at(walk.trace.steps - size)]
+            return list(map(tuple, walk.edges[walk.edges_at(walk.trace.steps - size)].tolist()))
 
         subsamples = make_subsamples(n_subsamples, int(sample.n), fraction, random_state=random_state)
-        found = map_resamples(edges_of, subsamples, "subsample", n_jobs, n_threads, progress)
-        edges, counts = np.unique(np.vstack([self._edges, *found]), axis=0, return_counts=True)
-        selected = self.adjacency[*edges.T]
-        frame = self._edge_frame(edges).assign(
-            frequency=(counts - selected) / n_subsamples, selected=selected
+        found = frequencies(
+            list(map(tuple, self._edges.tolist())), edges_of, subsamples, n_jobs, n_threads, progress
         )
-        return frame.sort_values("frequency", ascending=False, kind="stable", ignore_index=True)
+        edges = np.array(list(found), np.intp).reshape(-1, 2)
+        more = {"frequency": list(found.values()), "selected": self.adjacency[*edges.T]}
+        return pd.DataFrame(self._edge_columns(edges) | more)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The network. An edge's width and colour show its partial correlation."""
@@ -184,26 +174,28 @@ class GraphModel(Savable):
         ax.spines[:].set_visible(True)
         return ax
 
-    def summary(self) -> str:
-        """The fit, the strongest edges and the notes, as text."""
-        edges, weights = self.edges, self._weights()
-        shown = np.argsort(-np.abs(weights), kind="stable")[:MOST_EDGES_SHOWN]
-        columns = {
-            "edge": [f"{edges[i][0]} -- {edges[i][1]}" for i in shown],
-            "partial correlation": [f"{weights[i]:.4f}" for i in shown],
-        }
-        lines = [
-            f"Gaussian graph chosen by {self.criterion.title}: {len(edges):,} edges among "
-            f"{len(self.labels):,} variables, n = {self.n_samples:,.10g}",
-            f"deviance {self.deviance:.6g} on {self.degrees_of_freedom:,} degrees of freedom, "
-            f"log-likelihood {self.log_likelihood:.8g}",
-        ]
-        lines += [text_table(columns)] * bool(edges)
-        lines += [f"and {len(edges) - len(shown):,} weaker edges"] * (len(edges) > len(shown))
-        return Text("\n".join(lines + self.notes))
+    def _name(self) -> str:
+        return f"Gaussian graph of {len(self.labels):,} variables"
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "Edges": len(self._edges),
+            "Observations": self.n_samples,
+            "Deviance": self.deviance,
+            "Degrees of freedom": self.degrees_of_freedom,
+            "Log-likelihood": self.log_likelihood,
+        }
+
+    def _columns_at(self, level: float) -> dict[str, Any]:
+        """The strongest edge first."""
+        edges = self._edges[np.argsort(-np.abs(self._weights()), kind="stable")]
+        return self._edge_columns(edges) | {"precision": self.precision[*edges.T]}
+
+    def _cautions(self, level: float) -> list[str]:
+        return []
+
+    def _figures(self) -> dict[str, Callable[[], object]]:
+        return {"The network": self.plot, "The partial correlations": self.plot_heatmap}
 
     def _factor(self) -> _core.Cholesky:
         return _core.Cholesky(dense(self._theta, self._edges), Runtime.quiet())
@@ -211,12 +203,13 @@ class GraphModel(Savable):
     def _weights(self) -> Floats:
         return self.partial_correlations[*self._edges.T]
 
-    def _edge_frame(self, edges: Ints) -> pd.DataFrame:
-        import pandas as pd
-
+    def _edge_columns(self, edges: Ints) -> dict[str, Any]:
         source, target = ([self.labels[node] for node in ends] for ends in edges.T)
-        values = self.partial_correlations[*edges.T]
-        return pd.DataFrame({"source": source, "target": target, "partial_correlation": values})
+        return {
+            "source": source,
+            "target": target,
+            "partial_correlation": self.partial_correlations[*edges.T],
+        }
 
     def _columns(self, X: Any) -> Floats:
         """A frame is matched by name, unless the model has no names."""

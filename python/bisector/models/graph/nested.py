@@ -1,109 +1,114 @@
-"""The criteria that choose a step of a graph's path."""
+"""A graph path's models, as selection sees them."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
-from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from bisector.foundations.resampling import make_folds, map_resamples
-from bisector.foundations.runtime import Progress, Runtime
-from bisector.foundations.validation import Floats, Ints
-from bisector.models.graph.sample import Sample, covariance_about_zero
-from bisector.models.graph.walk import Estimates, Walk, graph_model, walk_graph
-from bisector.selection.criterion import (
-    Criterion,
-    along_path,
-    best_of,
-    choose_by_folds,
-    given_size,
-    log_choose,
-    minimise_nested,
-    penalties,
-    resolved,
-)
+from bisector.foundations.resampling import make_folds, make_subsamples
+from bisector.foundations.runtime import Runtime
+from bisector.foundations.validation import Floats, Ints, check_rows
+from bisector.models.graph.final import final_model
+from bisector.models.graph.model import GraphModel
+from bisector.models.graph.sample import Sample, covariance_about_zero, log_volume, named
+from bisector.models.graph.start import check_ridge
+from bisector.models.graph.walk import ORDER_TOL, Estimates, Walk, graph_model, walk_graph
+from bisector.selection.criteria.information import least, penalties
+from bisector.selection.criterion import Criterion
+from bisector.selection.nested import Request, Resampled, log_choose
 
-CRITERIA = ("auto", "aic", "bic", "ebic", "evidence", "cv")
-# Where only the order of the edges is used, the path need be no more accurate than this.
-ORDER_TOL = 0.3
-MOST_CV_SIZES = 64
+_MOST_CV_SIZES = 64  # since each costs a fit of the whole graph
 
 
-def by_penalty(name: str, estimates: Estimates, gamma: float, offset: float) -> Criterion:
-    """`offset` turns the estimates' misfit into -2 log-likelihood."""
-    walk = estimates.walk
-    name = resolved(name, walk.settings.n_eligible(walk.nodes), walk.n)
-    penalty = offset + _penalty(name, walk, gamma)
-    if estimates.refit:
-        return minimise_nested(name, estimates.misfit, penalty, walk.sizes)
-    # The path's own estimates are not ordered by likelihood, but none beats the largest graph's MLE.
-    floor = -np.inf if walk.singular else Estimates(walk, True, estimates.runtime).misfit(0) - 1e-3
-    values = np.full(len(penalty), np.nan)
-    for step in reversed(range(len(penalty))):
-        if not floor + penalty[step] > np.fmin.reduce(values):
-            values[step] = estimates.misfit(step) + penalty[step]
-    return best_of(name, walk.sizes, values)
+class Graphs(Resampled):
+    options: ClassVar = {"ridge": 0.0}
 
+    def __init__(self, request: Request, sample: Sample, walk: Walk, runtime: Runtime) -> None:
+        super().__init__(request, runtime, walk.sizes, walk.settings.n_eligible(walk.nodes))
+        self.sample, self.walk, self.n, self.numbers_per_row = sample, walk, walk.n, walk.nodes
+        check_ridge(request.options["ridge"])
+        self.ridge = request.options["ridge"] or ("auto" if request.refit == "ridge" else 0.0)
+        if self.ridge == "evidence":
+            raise ValueError("the ridge of a refit must be 'auto' or a number")
+        if self.ridge and not request.refit:
+            raise ValueError("ridge applies to the refit, so it needs refit=True")
+        self.estimates = Estimates(walk, bool(request.refit), runtime)
+        self._units = walk.n * log_volume(sample.scales)
 
-def _penalty(name: str, walk: Walk, gamma: float) -> Floats:
-    """A row has d numbers, so unlike a regression's, a graph's parameters may outnumber the rows."""
-    if isinstance(gamma, bool) or not isinstance(gamma, Real) or not 0 <= gamma < np.inf:
-        raise ValueError(f"gamma must be a number from 0 up, not {gamma!r}")
-    if name == "auto":
-        eligible = walk.settings.n_eligible(walk.nodes)
-        return penalties(name, walk.trace.parameter_counts, walk.n, walk.sizes, eligible, per_row=walk.nodes)
-    penalty = walk.trace.parameter_counts * (2.0 if name == "aic" else math.log(walk.n))
-    if name == "ebic":
-        penalty += 4 * gamma * math.log(walk.nodes) * walk.sizes
-    if name == "evidence":
-        penalty += log_choose(walk.settings.n_eligible(walk.nodes), walk.sizes)
-    return penalty
+    @property
+    def parameters(self) -> Ints:
+        return self.walk.trace.parameter_counts
 
+    def misfit(self, step: int) -> float:
+        return self.estimates.misfit(step) + self._units
 
-def by_size(size: Any, estimates: Estimates, offset: float) -> Criterion:
-    chosen = given_size(estimates.walk.sizes, size)
-    chosen.values[chosen.step] = estimates.misfit(chosen.step) + offset
-    return chosen
+    def least_misfit(self) -> float:
+        """The path's own estimates are not ordered by likelihood, but none beats the largest graph's MLE."""
+        if self.request.refit or self.walk.singular:
+            return -np.inf
+        return Estimates(self.walk, True, self.runtime).misfit(0) + self._units - 1e-3
 
+    def ebic_penalty(self, gamma: float | None) -> Floats:
+        """Foygel and Drton's."""
+        return 4 * (0.5 if gamma is None else gamma) * math.log(self.walk.nodes) * self.sizes.astype(float)
 
-def by_folds(
-    sample: Sample,
-    estimates: Estimates,
-    cv: Any,
-    one_standard_error: bool,
-    random_state: Any,
-    n_jobs: int | None,
-    progress: Progress,
-) -> Criterion:
-    """Each fold gets its own screen and path. A long path is judged at sizes that rise in proportion."""
-    if sample.rows is None:
-        raise ValueError("cross-validation needs the rows of the data, so call graph_path(X)")
-    rows, walk = sample.rows, estimates.walk
-    steps = walk.trace.steps
-    sizes = np.unique(np.r_[0, np.geomspace(1, max(steps, 1), MOST_CV_SIZES).round()].clip(0, steps))
-    sizes = np.arange(steps + 1) if steps <= MOST_CV_SIZES else sizes.astype(np.intp)
-    tol = max(walk.settings.tol, ORDER_TOL) if estimates.refit else walk.settings.tol
-    settings = replace(walk.settings, screen=steps, tol=tol)
+    def evidence(self) -> Criterion:
+        """A milder EBIC, and named as one."""
+        return least("ebic", self, penalties("bic", self) + log_choose(self.candidates, self.sizes))
 
-    def held_out(fold: tuple[Ints, Ints], threads: int) -> Floats:
-        (train, test), runtime = fold, Runtime(threads)
-        mean, scales, correlation = sample.correlation_of(train, runtime)
-        trained = walk_graph(correlation, len(train), sample.labels, settings, runtime)
-        fits = Estimates(trained, estimates.refit, runtime)
-        judge = graph_model(covariance_about_zero((rows[test] - mean) / scales, runtime), 2, trained.edges)
-        losses = [judge.loss(fits.theta(steps - size), runtime) for size in sizes.tolist()]
-        return np.array(losses) + log_volume(scales)
+    def finish(self, criterion: Criterion, notes: list[str]) -> GraphModel:
+        return final_model(self.sample, self.estimates, criterion, self.ridge, notes)
 
-    folds = make_folds(cv, len(rows), random_state=random_state)
-    losses = map_resamples(held_out, folds, "fold", n_jobs, estimates.runtime.threads, progress)
-    weights = np.array([len(test) for _, test in folds], float)
-    chosen = choose_by_folds(np.array(losses), weights, sizes, one_standard_error)
-    return along_path(chosen, walk.sizes, steps - sizes)
+    @property
+    def _rows(self) -> Floats:
+        if self.sample.rows is None:
+            raise ValueError(
+                "cross-validation and stability need the rows of the data, so call graph_path(X)"
+            )
+        return self.sample.rows
 
+    def folds(self) -> tuple[list[Any], Floats]:
+        request = self.request
+        if request.cv_groups is not None:
+            check_rows("groups", request.cv_groups, len(self._rows))
+        folds = make_folds(request.cv, len(self._rows), None, request.cv_groups, request.random_state)
+        return folds, np.array([len(test) for _, test in folds], float)
 
-def log_volume(scales: Floats) -> float:
-    """What the constant and the user's units add to a row's -2 log-likelihood."""
-    return float(np.sum(math.log(2 * math.pi) + 2 * np.log(scales)))
+    def subsamples(self, count: int, fraction: float) -> list[Any]:
+        return make_subsamples(count, len(self._rows), fraction, random_state=self.request.random_state)
+
+    def rerun(self, subsample: Ints, threads: int) -> Graphs:
+        """With its own screen, of as many edges."""
+        settings, runtime = self.walk.settings, Runtime(threads)
+        tol = max(settings.tol, ORDER_TOL) if self.request.refit else settings.tol
+        sample = Sample(self.sample.labels, len(subsample), *self.sample.correlation_of(subsample, runtime))
+        settings = replace(settings, screen=self.walk.trace.steps, tol=tol)
+        return Graphs(
+            self.request,
+            sample,
+            walk_graph(sample.correlation, sample.n, sample.labels, settings, runtime),
+            runtime,
+        )
+
+    def steps_to_validate(self) -> Ints:
+        steps = self.walk.trace.steps
+        if steps <= _MOST_CV_SIZES:
+            return self.step_with(np.arange(steps + 1))
+        return self.step_with(np.union1d(0, np.geomspace(1, steps, _MOST_CV_SIZES).round().astype(np.intp)))
+
+    def held_out(self, fold: tuple[Ints, Ints], steps: Ints, threads: int) -> Floats:
+        inner = self.rerun(fold[0], threads)
+        rows = (self._rows[fold[1]] - inner.sample.mean) / inner.sample.scales
+        judge = graph_model(covariance_about_zero(rows, inner.runtime), 2, inner.walk.edges)
+        losses = [judge.loss(inner.estimates.theta(step), inner.runtime) for step in steps.tolist()]
+        return np.array(losses) + log_volume(inner.sample.scales)
+
+    @property
+    def labels(self) -> list[Any]:
+        return named(self.walk.edges, self.sample.labels)
+
+    def terms(self, criterion: Criterion) -> list[Any]:
+        return named(self.walk.edges[self.walk.edges_at(criterion.step)], self.sample.labels)

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bisector.foundations import plotting
 from bisector.foundations.runtime import Progress, Runtime, running
-from bisector.foundations.validation import Floats, Ints, check_choice, check_step
-from bisector.models.graph import nested
-from bisector.models.graph.final import check_final_ridge, final_model
+from bisector.foundations.saving import pickled
+from bisector.foundations.validation import Floats, check_step
 from bisector.models.graph.model import GraphModel
-from bisector.models.graph.sample import Sample, read_sample
+from bisector.models.graph.nested import Graphs
+from bisector.models.graph.sample import Sample, named, read_sample
 from bisector.models.graph.start import Settings
-from bisector.models.graph.walk import Estimates, Walk, dense, walk_graph
+from bisector.models.graph.walk import Walk, dense, walk_graph
 from bisector.paths.base import BisectorPath
+from bisector.selection.nested import Request
+from bisector.selection.selectable import Selectable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +72,7 @@ def graph_path(
     GraphPath
     """
     with running(n_threads, progress) as runtime:
-        sample = read_sample(X, covariance, n_samples, missing, False, runtime)
+        sample = read_sample(runtime, X, covariance, n_samples, missing)
         return path_of(sample, Settings.read(sample.labels, keep, forbid, ridge, screen, tol), runtime)
 
 
@@ -79,13 +81,9 @@ def path_of(sample: Sample, settings: Settings, runtime: Runtime) -> GraphPath:
     eligible = settings.eligible(walk.nodes)
     is_candidate = np.zeros(walk.correlation.shape, bool)
     is_candidate[*walk.candidates.T] = True
-    order = _named(walk.candidates[walk.trace.order], sample.labels)
-    screened_out = _named(eligible[~is_candidate[*eligible.T]], sample.labels)
+    order = named(walk.candidates[walk.trace.order], sample.labels)
+    screened_out = named(eligible[~is_candidate[*eligible.T]], sample.labels)
     return GraphPath(order, screened_out, _notes(sample, walk), settings.tol, walk.trace, sample, walk)
-
-
-def _named(edges: Ints, labels: list[Any]) -> list[tuple[Any, Any]]:
-    return list(zip(*np.fromiter(labels, object)[edges.T].tolist(), strict=True))
 
 
 def _notes(sample: Sample, walk: Walk) -> list[str]:
@@ -104,12 +102,14 @@ def _notes(sample: Sample, walk: Walk) -> list[str]:
     return notes
 
 
+@pickled("graph path")
 @dataclass(frozen=True, repr=False, eq=False)
-class GraphPath(BisectorPath):
+class GraphPath(BisectorPath, Selectable[GraphModel]):
     """A nested sequence of Gaussian graphs. Its terms are edges, as pairs of names or positions."""
 
     _sample: Sample
     _walk: Walk
+    _kind = Graphs
 
     @property
     def labels(self) -> list[Any]:
@@ -127,7 +127,7 @@ class GraphPath(BisectorPath):
     def edges(self, step: int) -> list[tuple[Any, Any]]:
         """The graph at a step, kept edges included."""
         present = self._walk.edges_at(int(check_step(step, self.n_steps, whole=True)))
-        return _named(np.unique(self._walk.edges[present], axis=0), self.labels)
+        return named(np.unique(self._walk.edges[present], axis=0), self.labels)
 
     def precision(self, step: float) -> Floats:
         """The path's estimate, rebuilt on demand. A fraction of a step is that share of its radius."""
@@ -135,66 +135,12 @@ class GraphPath(BisectorPath):
         theta = walk.trace.estimate(walk.model(walk.ridge), place, self.tol, Runtime.quiet(), settle=True)
         return dense(theta, walk.edges) / np.outer(self._sample.scales, self._sample.scales)
 
-    def select(
-        self,
-        criterion: str = "auto",
-        refit: bool = True,
-        *,
-        size: int | None = None,
-        gamma: float = 0.5,
-        ridge: float | str = 0.0,
-        cv: Any = 5,
-        one_standard_error: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        n_threads: int | None = None,
-        progress: Progress = None,
-    ) -> GraphModel:
-        """Choose a graph of the path.
+    def without_data(self) -> GraphPath:
+        """A copy that is small to pickle. It can do all but cross-validate and subsample."""
+        return replace(self, _sample=replace(self._sample, rows=None))
 
-        Parameters
-        ----------
-        criterion : "auto", "aic", "bic", "ebic", "evidence" or "cv"
-            "auto" is BIC, extended where the possible edges are many beside the rows.
-            For k candidate edges, "ebic" is BIC plus 4 gamma k log d (Foygel and Drton), and "evidence" is
-            BIC plus the logarithm of the number of graphs with k edges.
-        refit : bool
-            Judge and return each graph's exact MLE. False uses the path's own, shrunken estimates, for
-            which the count of parameters is only an approximation to the degrees of freedom.
-        size : int, optional
-            Take the graph with so many candidate edges, whatever the criterion.
-        gamma : float
-            For "ebic".
-        ridge : "auto" or a number below 1
-            Shrinks the covariance for the chosen graph's refit alone, which predicts better.
-        cv : int, splitter, or pairs of training and test rows
-            For "cv". Each fold gets its own screen and path.
-        one_standard_error : bool
-            For "cv": take the smallest graph within one standard error of the best.
-        random_state : int or numpy Generator
-            Shuffles the rows into folds.
-        n_jobs : int, optional
-            How many folds run at once.
-        n_threads, progress
-            As in `graph_path`. Progress counts folds.
-
-        Returns
-        -------
-        GraphModel
-        """
-        check_choice("criterion", criterion, nested.CRITERIA)
-        check_final_ridge(ridge, refit)
-        sample, estimates = self._sample, Estimates(self._walk, refit, Runtime.quiet(n_threads))
-        offset = sample.n * nested.log_volume(sample.scales)
-        if size is not None:
-            chosen = nested.by_size(size, estimates, offset)
-        elif criterion == "cv":
-            chosen = nested.by_folds(
-                sample, estimates, cv, one_standard_error, random_state, n_jobs, progress
-            )
-        else:
-            chosen = nested.by_penalty(criterion, estimates, gamma, offset)
-        return final_model(sample, estimates, chosen, ridge, self._notes_at(chosen.step))
+    def _models(self, request: Request) -> Graphs:
+        return Graphs(request, self._sample, self._walk, Runtime.quiet(request.n_threads))
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each edge's entry in the standardised precision, with the sign of its partial correlation."""
@@ -202,7 +148,7 @@ class GraphPath(BisectorPath):
         steps = np.unique(np.r_[0, self.n_steps - np.geomspace(1, self.n_steps + 1, 300).round() + 1])
         steps = np.arange(self.n_steps + 1) if self.n_steps <= 300 else steps.astype(np.intp)
         values = -stage.shares(steps) * stage.start[stage.layout.coordinates]
-        names = [self._term_name(edge) for edge in _named(self._walk.candidates, self.labels)]
+        names = [self._term_name(edge) for edge in named(self._walk.candidates, self.labels)]
         x, ranking = self._remaining_radius()[steps], stage.order[::-1].tolist()
         return plotting.plot_paths(
             x, values, names, ranking, plotting.RADIUS_LABEL, "minus the standardised precision", ax

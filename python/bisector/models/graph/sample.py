@@ -13,6 +13,7 @@ from bisector import _core
 from bisector.foundations.labels import in_name_order, is_numbered
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import (
     Floats,
     Ints,
@@ -33,6 +34,7 @@ ROUNDING = 1e-6
 SQUARES_AT_PEAK = 12
 
 
+@pickled("graph sample")
 @dataclass(frozen=True)
 class Sample:
     """`rows` are the centred data, if there are any. `scales` are standard deviations, with divisor n."""
@@ -66,6 +68,15 @@ def standardised(covariance: Floats) -> tuple[Floats, Floats]:
     return scales, correlation
 
 
+def log_volume(scales: Floats) -> float:
+    """What the constant and the user's units add to a row's -2 log-likelihood."""
+    return float(np.sum(np.log(2 * np.pi) + 2 * np.log(scales)))
+
+
+def named(edges: Ints, labels: list[Any]) -> list[tuple[Any, Any]]:
+    return list(zip(*np.fromiter(labels, object)[edges.T].tolist(), strict=True))
+
+
 def covariance_about_zero(centred: Floats, runtime: Runtime) -> Floats:
     return _core.product(centred.T, centred, runtime) / len(centred)
 
@@ -83,7 +94,12 @@ def labelled_matrix(name: str, values: Any) -> tuple[Floats, list[Any]]:
 
 
 def read_sample(
-    X: Any, covariance: Any, n_samples: Any, missing: str, assume_centered: bool, runtime: Runtime
+    runtime: Runtime,
+    X: Any = None,
+    covariance: Any = None,
+    n_samples: Any = None,
+    missing: str = "error",
+    assume_centered: bool = False,
 ) -> Sample:
     check_choice("missing", missing, ["error", "drop"])
     if (X is None) == (covariance is None) or (covariance is None) != (n_samples is None):
@@ -135,7 +151,8 @@ def _from_data(X: Floats, labels: list[Any], missing: str, assume_centered: bool
 
 def _check_variances(name: str, covariance: Floats, labels: list[Any]) -> None:
     variances = covariance.diagonal()
-    for column in np.flatnonzero(~((variances >= 1e-280) & (variances <= 1e280))):
+    wrong = ~((variances >= 1e-280) & (variances <= 1e280))
+    if wrong[column := np.argmax(wrong)]:
         raise ValueError(
             f"the variances in {name} must be positive, and from 1e-280 to 1e280, "
             f"but that of {labels[column]!r} is {variances[column]:g}"

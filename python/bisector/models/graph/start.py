@@ -36,7 +36,8 @@ class Settings:
         check_ridge(ridge)
         check_screen(screen)
         kept, forbidden = read_edges("keep", keep, labels), read_edges("forbid", forbid, labels)
-        for a, b in set(map(tuple, kept)) & set(map(tuple, forbidden)):
+        if both := set(map(tuple, kept)) & set(map(tuple, forbidden)):
+            a, b = min(both)
             raise ValueError(f"the edge between {labels[a]!r} and {labels[b]!r} is both kept and forbidden")
         return cls(kept, forbidden, ridge, screen, check_tol(tol))
 

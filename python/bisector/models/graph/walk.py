@@ -10,17 +10,22 @@ import numpy as np
 from bisector import _core
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.graph import start
-from bisector.paths.trace import MATRICES_AT_PEAK, Layout, Stage, Trace
+from bisector.paths.schedule import MATRICES_AT_PEAK
+from bisector.paths.trace import Layout, Stage, Trace
 
 # In standard errors. A deviance errs by about the square of its fit's error.
 EXACT, FOR_DEVIANCE = 1e-9, 1e-2
+# Where only the order of the edges is used, the path need be no more accurate than this.
+ORDER_TOL = 0.3
 # A diagonal entry adds up its edges' errors, which among few edges can all point one way, at up to five times
 # the engine's estimate. So small a path can afford a share of the tolerance.
 _FEW_EDGES, _SMALL_GRAPH_SHARE = 200, 0.3
 
 
+@pickled("graph walk")
 @dataclass(frozen=True)
 class Walk:
     """Theta is the standardised precision's diagonal, then its entries at `edges`, the kept ones first.

@@ -8,25 +8,26 @@ import numpy as np
 
 from bisector.data.dataset import Dataset
 from bisector.families import Family
-from bisector.families.base import summing, weighted_sum
+from bisector.families.base import weighted_sum
 from bisector.foundations.validation import Floats
 from bisector.models.regression.likelihood import Likelihood
 
 
-def can_tell_dispersion(data: Dataset, parameters: int) -> bool:
-    """Rows at an end of the range, such as counts of 0, can all be fitted at once, so they do not count."""
-    rows = data.repeats.sum() - max(data.repeats[end].sum() for end in data.family.at_ends(data.y))
-    return bool(data.family.rows_per_parameter * parameters <= rows)
+def telling_rows(data: Dataset) -> float:
+    """Rows at one end of the range, such as counts of 0, can all be fitted at once, so they do not count."""
+    return float(
+        data.repeats.sum() - max(data.repeats[end].sum() for end in data.family.variance.at_ends(data.y))
+    )
 
 
 def inner_rows(data: Dataset) -> float:
     """Those at neither end of the range."""
-    return float(data.repeats[~np.any(data.family.at_ends(data.y), axis=0)].sum())
+    return float(data.repeats[~np.any(data.family.variance.at_ends(data.y), axis=0)].sum())
 
 
 def _score_sums(family: Family, repeated: bool, y: Floats, eta: Floats, weights: Floats) -> Floats:
-    information = family.information(eta)
-    squares = family.squared_residuals(y, eta) * information
+    information = family.variance.information(eta)
+    squares = family.variance.squared_residuals(y, eta) * information
     return np.array(
         [weighted_sum(weights if repeated else weights**2, squares), weighted_sum(weights, information)]
     )
@@ -40,5 +41,5 @@ def score_dispersion(likelihood: Likelihood, theta: Floats, parameters: float) -
     """
     data, rows = likelihood.data, float(likelihood.data.repeats.sum())
     sums = partial(_score_sums, data.family, data.weights_repeat_rows)
-    squares, information = summing(data.y, likelihood.predictor(theta), data.weights)(sums).tolist()
-    return max(squares / max(information, 1e-300), 1e-300) * rows / max(rows - parameters, rows / 2)
+    squares, information = likelihood.over_rows(theta)(sums).tolist()
+    return max(squares / max(information, 1e-300), 1e-300) * rows / max(rows - parameters, 1)

@@ -1,4 +1,4 @@
-"""The ridge that maximises the marginal likelihood, in Laplace's approximation."""
+"""A regression's marginal likelihood, and its best ridge."""
 
 from __future__ import annotations
 
@@ -8,26 +8,51 @@ from bisector import _core
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.regression.dispersion import score_dispersion
 from bisector.models.regression.likelihood import Estimate, Likelihood
-from bisector.models.regression.quadratic import Quadratic, misfit_of
 from bisector.models.regression.ridge import Penalty
+from bisector.selection.laplace import Quadratic, misfit_of, settle_ridge
 
 
 def working_dispersion(likelihood: Likelihood, theta: Floats, free: Ints, ridge: float) -> float | None:
     """Of a fit with this ridge. None where the marginal likelihood integrates it out."""
-    return scaled_dispersion(likelihood, theta, len(free) / (1 + ridge / likelihood.null_information()))
+    parameters = len(free) / (1 + ridge / likelihood.null_information())
+    return scaled_dispersion(likelihood, theta, min(parameters, len(likelihood.data.y) / 2))
 
 
 def scaled_dispersion(likelihood: Likelihood, theta: Floats, parameters: float) -> float | None:
     """In the likelihood's units, and never under a known one."""
     family = likelihood.data.family
-    if not family.may_overdisperse(likelihood.data.y):
+    if not family.variance.may_overdisperse(likelihood.data.y):
         return family.known_dispersion and 1.0
     found = score_dispersion(likelihood, theta, parameters) / likelihood.units.y_scale**2
     return max(found, 1e-12 if family.known_dispersion is None else 1.0)
 
 
+def quadratic_at(
+    likelihood: Likelihood,
+    theta: Floats,
+    free: Ints,
+    penalty: Penalty,
+    dispersion: float | None,
+    to_theta: bool = False,
+) -> Quadratic:
+    """With `to_theta`, the deviance is that against theta's own fit, not the data."""
+    width, inside = likelihood.units.width, penalty.within(free).with_ridge(1)
+    is_identity = (inside.rows == inside.cols).all() and (inside.values == 1).all()
+    return Quadratic(
+        theta[free],
+        0.0 if to_theta else likelihood.deviance(theta) / likelihood.units.y_scale**2,
+        0.0 if to_theta else likelihood.gradient(theta, free),
+        likelihood.information(theta, free),
+        int((free < width).sum()),
+        None if is_identity else inside.dense(free[free >= width]),
+        likelihood.runtime,
+        dispersion,
+        likelihood.data.n * width,
+    )
+
+
 def laplace_score(likelihood: Likelihood, estimate: Estimate, dispersion: float | None) -> float:
-    """-2 log marginal likelihood of a ridge fit, up to the same constant as Quadratic.score."""
+    """-2 log marginal likelihood of a ridge fit, up to the same constant as Quadratic's."""
     penalty, width = estimate.penalty, likelihood.units.width
     assert penalty is not None
     penalised = estimate.free[estimate.free >= width]
@@ -67,26 +92,18 @@ def evidence_fit(
     guess: float | None = None,
     start: Floats | None = None,
 ) -> Estimate:
-    """Fits with a ridge, finds the best one for the quadratic there, and repeats until they agree."""
     scale = likelihood.null_information()
     least *= min(1, scale)  # which for some families depends on the units of y
     ridge, penalty = max(least, float(f"{guess or 0.05 * scale:.2g}")), penalty.within(free)
-    for _ in range(8):
+    if len(penalty.values) == 0:
+        return likelihood.fit(free, penalty.with_ridge(ridge), start, tolerance=1e-3)
+
+    def fit(ridge: float) -> tuple[Estimate, Quadratic]:
+        nonlocal start
         estimate = likelihood.fit(free, penalty.with_ridge(ridge), start, tolerance=1e-3)
-        if len(penalty.values) == 0:
-            break
-        quadratic = Quadratic(
-            likelihood,
-            estimate.theta,
-            free,
-            penalty,
-            working_dispersion(likelihood, estimate.theta, free, ridge),
+        start = estimate.theta
+        return estimate, quadratic_at(
+            likelihood, start, free, penalty, working_dispersion(likelihood, start, free, ridge)
         )
-        best, start = (
-            quadratic.best_ridge(ridge, least, 10 * scale * max(1, len(free) / likelihood.data.n)),
-            estimate.theta,
-        )
-        if abs(np.log(best / ridge)) < 0.2:
-            break
-        ridge = best
-    return estimate
+
+    return settle_ridge(fit, ridge, least, 10 * scale * max(1, len(free) / likelihood.data.n))

@@ -11,20 +11,16 @@ import numpy as np
 
 from bisector import _core
 from bisector.data.dataset import Dataset
+from bisector.data.rank import RANK_TOLERANCE, may_hide_dependence, rank_revealing_factor
+from bisector.data.standardised import Units
 from bisector.data.storage.chunked import ChunkedStorage
-from bisector.families import Cox, Family
+from bisector.families import Family
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
-from bisector.models.regression.likelihood import (
-    RANK_TOLERANCE,
-    Estimate,
-    Likelihood,
-    Units,
-    may_hide_dependence,
-    rank_revealing_factor,
-)
+from bisector.models.regression.likelihood import Estimate, Likelihood
 from bisector.models.regression.ridge import Penalty
-from bisector.paths.trace import NoMaximumError, Schedule, Trace, trace_model
+from bisector.paths.schedule import NoMaximumError, Schedule, trace_model
+from bisector.paths.trace import Trace
 
 _MOST_ALTERNATIONS = 100
 
@@ -37,19 +33,23 @@ class IterativeLikelihood(Likelihood):
     """
 
     def __init__(self, data: Dataset, runtime: Runtime) -> None:
-        if isinstance(data.family, Cox) and isinstance(data.X, ChunkedStorage):
+        if not data.family.traits.is_row_sum and isinstance(data.X, ChunkedStorage):
             raise TypeError(
-                "X cannot be a Dask array in a Cox model, whose risk sets compare rows across chunks; pass "
-                "X.compute(), or if that is too large, store X in a file and pass a memory map of it"
+                f"X cannot be a Dask array in a {data.family.name} model, which compares rows across chunks; "
+                "pass X.compute(), or if that is too large, store X in a file and pass a memory map of it"
             )
         # Where a constant has no effect, the columns may as well be centred.
-        super().__init__(data if data.family.has_intercept else replace(data, intercept=True), runtime)
+        super().__init__(data if data.family.traits.has_intercept else replace(data, intercept=True), runtime)
         family, offset = data.family, data.offset_or_zeros()
         self._guess = family.null_intercept(data.y, data.weights, offset)
         dispersion = family.known_dispersion
-        if family.needs_fitting:
-            null = family.fitted(data.y, self._guess + offset, data.weights, 1)
-            family, dispersion = family if family.nuisance else null, dispersion or null.nuisance
+        if family.variance.needs_fitting:
+            rows = data.y, self._guess + offset, data.weights
+            null = family.variance.fitted(data.y, data.weights, lambda function: function(*rows), 1)
+            family, dispersion = (
+                family if family.variance.nuisance else null,
+                dispersion or null.variance.nuisance,
+            )
         origin, mixing = family.coordinates(data.y)
         self.units = Units(
             self.matrix.centres, self.matrix.spreads, origin, math.sqrt(dispersion or 1), mixing
@@ -85,7 +85,7 @@ class IterativeLikelihood(Likelihood):
 
     @property
     def _held_dispersion(self) -> float:
-        return self.data.family.known_dispersion or self.data.family.nuisance or 1.0
+        return self.data.family.known_dispersion or self.data.family.variance.nuisance or 1.0
 
     def misfit(self, deviance: float) -> float:
         """Without a likelihood, it is the deviance over the held dispersion, as in QAIC."""
@@ -101,16 +101,9 @@ class IterativeLikelihood(Likelihood):
         data, count = self.data, len(estimate.free)
         if data.family.known_dispersion is not None:
             return data.family.known_dispersion
-        if data.family.observations(data.y, data.weights) <= count:
+        if data.family.variance.observations(data.y, data.weights) <= count:
             return np.nan
-        return data.family.pearson_dispersion(
-            data.y, self.predictor(estimate.best_theta), data.weights, count
-        )
-
-    def null_information(self) -> float:
-        if self.data.family.has_intercept:
-            return super().null_information()
-        return float(np.einsum("i,i->", self.data.weights, self.data.y[:, 1]))  # the number of events
+        return self.fitted_family(estimate.best_theta, count).variance.nuisance or 1.0
 
     @cached_property
     def null_theta(self) -> Floats:
@@ -140,7 +133,7 @@ class IterativeLikelihood(Likelihood):
         data, model, theta = self.data, self.model, self.null_theta
         if near_data and self.units.predictors == 1:
             null = data.offset_or_zeros() + theta[0] * self.units.y_scale
-            if (rough := data.family.rough_predictor(data.y, null)) is not None:
+            if (rough := data.family.variance.rough_predictor(data.y, null)) is not None:
                 model, theta = self._model_with(rough), np.zeros(self.size)
         factor = model.factor_information(theta, free, self.runtime, 1e-2, RANK_TOLERANCE)
         if not may_hide_dependence(factor, len(free)):
@@ -190,7 +183,7 @@ class IterativeLikelihood(Likelihood):
         guide: _core.Cholesky | None = None,
     ) -> tuple[Likelihood, Floats]:
         """Fits the coefficients and the dispersion or shape in turn. They are orthogonal, so few turns do."""
-        if not self.data.family.needs_fitting:
+        if not self.data.family.variance.needs_fitting:
             return self, theta
         accuracy, is_shape = max(min(0.1 * tol, 1e-4), 1e-8), self.data.family.known_dispersion is not None
         current = self
@@ -201,8 +194,8 @@ class IterativeLikelihood(Likelihood):
             if penalty is not None and fit.exists:  # the effective number, by the information at the fit
                 fit = _core.minimise(model, fit.theta, free, self.runtime, accuracy, False)
                 parameters -= np.einsum("ij,ij->", fit.factor.inverse(self.runtime), penalty.dense(free))
-            family = data.family.fitted(data.y, self.predictor(fit.theta * factor), data.weights, parameters)
-            ratio = (family.nuisance or 1.0) / (data.family.nuisance or 1.0)
+            family = current.fitted_family(fit.theta * factor, parameters)
+            ratio = (family.variance.nuisance or 1.0) / (data.family.variance.nuisance or 1.0)
             # A dispersion collapses if the fit is almost exact, but also if the response is separated.
             collapsed = not is_shape and ratio < 0.01
             if collapsed:

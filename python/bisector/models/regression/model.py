@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -9,24 +10,27 @@ import numpy as np
 
 from bisector.data.coding import Coding
 from bisector.data.dataset import Dataset, as_offset, read_rows
-from bisector.families import Family, NegativeBinomial
+from bisector.families import Family
 from bisector.foundations import plotting
-from bisector.foundations.saving import Savable, saved
+from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats, Ints, as_floats, as_pandas, check_choice, check_finite
-from bisector.paths.base import Text, text_table
 from bisector.selection.criterion import Criterion
+from bisector.selection.model import CAUTION, SelectedModel
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
-CAUTION = "Standard errors, intervals and p-values ignore the selection, so they overstate the evidence."
 _MOST_IN_FOREST = 40
+
+
+def likeliest(probabilities: Floats) -> Ints:
+    """The code of each row's class, from every class's probability or the second one's."""
+    return (probabilities > 0.5).astype(np.intp) if probabilities.ndim == 1 else probabilities.argmax(axis=1)
 
 
 @saved("regression model")
 @dataclass(frozen=True, repr=False, eq=False)
-class GlmModel(Savable):
+class GlmModel(SelectedModel):
     """One model of a regression path, in the user's units.
 
     Attributes
@@ -46,7 +50,7 @@ class GlmModel(Savable):
     residual_freedom : float
         The degrees of freedom of an estimated dispersion.
     n_samples : float
-        The sum of the weights.
+        The number of rows; or the sum of frequency weights, trials or exposures.
     n_parameters : int
         The coefficients that are free, the intercept included.
     ridge : float
@@ -83,13 +87,10 @@ class GlmModel(Savable):
     baseline: Floats | None
     notes: list[str]
     _data: Dataset | None = field(default=None, metadata={"saved": False})
+    _index = "coefficient"
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_data": None}
-
-    @property
-    def step(self) -> int:
-        return self.criterion.step
 
     @property
     def column_names(self) -> list[str]:
@@ -161,7 +162,9 @@ class GlmModel(Savable):
         eta = self.linear_predictor(X, offset)
         if kind != "class":
             return eta if kind == "link" else self.family.mean(eta)
-        codes = self.family.classify(eta)
+        if not self.family.traits.has_classes:
+            raise ValueError(f"a {self.family.name} model has no classes")
+        codes = likeliest(self.family.mean(eta))
         return codes if self.classes is None else np.asarray(self.classes)[codes]
 
     def predict_survival(self, X: Any, times: Any, offset: Any = None) -> Floats:
@@ -174,19 +177,12 @@ class GlmModel(Savable):
         with np.errstate(divide="ignore"):
             return np.exp(-self.family.mean(self.linear_predictor(X, offset)[:, None] + np.log(hazards)))
 
-    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
-        """The coefficient table, with Wald intervals at this level. They ignore the selection."""
-        import pandas as pd
-
-        names, columns = self._table(level)
-        return pd.DataFrame(columns, index=pd.Index(names, name="coefficient"))
-
     def _table(self, level: float) -> tuple[list[str], dict[str, Floats]]:
         from scipy.special import stdtr, stdtrit
 
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, not {level!r}")
-        names = ["(intercept)"] * self.has_intercept + [self.column_names[column] for column in self.support]
+        names = (["(intercept)"] if self.has_intercept else []) + [
+            self.column_names[column] for column in self.support
+        ]
         if self.coef.ndim == 2:
             names = [f"{name} [{label}]" for name in names for label in self.classes or []]
         estimates = np.append(self.intercept if self.has_intercept else [], self.coef[self.support])
@@ -201,59 +197,51 @@ class GlmModel(Savable):
                 "lower": estimates - margin,
                 "upper": estimates + margin,
             }
-            if ratio := self.family.ratio_name:
+            if ratio := self.family.traits.ratio_name:
                 columns[ratio.replace(" ", "_")] = np.exp(estimates)
                 columns |= {f"ratio_{end}": np.exp(columns[end]) for end in ("lower", "upper")}
         return names, columns
 
-    def summary(self, level: float = 0.95) -> str:
-        """The fit, its coefficient table and its notes, as text."""
+    def _name(self) -> str:
+        count = "1 term" if len(self.terms) == 1 else f"{len(self.terms)} terms"
+        return f"{self.family.name[:1].upper()}{self.family.name[1:]} regression with {count}"
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {
+            "Terms": self.terms,
+            "Observations": self.n_samples,
+            "Parameters": self.n_parameters,
+            "Deviance": self.deviance,
+            "Null deviance": self.null_deviance,
+            "Log-likelihood": self.log_likelihood,
+            "Dispersion": self.dispersion,
+            **self.family.variance.facts(),
+        }
+        if self.classes and self.coef.ndim == 1:
+            facts["Modelled class"] = self.classes[1]
+        return facts
+
+    def _columns_at(self, level: float) -> dict[str, Any]:
         names, columns = self._table(level)
-        cells = {"": names} | {name: [f"{value:.4g}" for value in values] for name, values in columns.items()}
-        facts = [
-            f"n {self.n_samples:.10g}, parameters {self.n_parameters}",
-            f"deviance {self.deviance:.6g} (null {self.null_deviance:.6g})",
-            *[f"log-likelihood {self.log_likelihood:.6g}"] * (not np.isnan(self.log_likelihood)),
-            "dispersion " + " ".join(f"{value:.4g}" for value in np.ravel(self.dispersion)),
-        ]
-        if isinstance(self.family, NegativeBinomial):
-            facts.append(f"shape {self.family.shape:.4g}")
-        coded = (
-            [f"The modelled class is {self.classes[1]!r}."] if self.classes and self.coef.ndim == 1 else []
-        )
-        return Text(
-            "\n".join(
-                [
-                    self._title(),
-                    ", ".join(facts),
-                    "",
-                    text_table(cells),
-                    "",
-                    *coded,
-                    f"Intervals are at {100 * level:g}%. {CAUTION}",
-                    *self.notes,
-                ]
-            )
-        )
+        return {"coefficient": names, **columns}
 
-    def _title(self) -> str:
-        count = f"{len(self.terms)} term" + "s" * (len(self.terms) != 1)
-        name = self.family.name[:1].upper() + self.family.name[1:]
-        return f"{name} regression with {count}, chosen by {self.criterion.title}"
+    def _cautions(self, level: float) -> list[str]:
+        return [f"Intervals are at {100 * level:g}%. {CAUTION}"]
 
-    def __repr__(self) -> str:
-        return f"<{self._title()}; see summary()>"
+    def _figures(self) -> dict[str, Callable[[], object]]:
+        return {"The selected coefficients": self.plot}
 
     def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """A forest plot of the coefficients, or of their ratios. Of many, the 40 clearest are drawn."""
-        names, table = self._table(level)
+        table = self.section(level).table
+        names = table["coefficient"]
         rows = np.arange(self.has_intercept * np.size(self.intercept), len(names))
         shown = np.sort(
             rows[np.argsort(-np.abs(table["z" if "z" in table else "t"][rows]))[:_MOST_IN_FOREST]]
         )
         ax = plotting.axes(ax, (7.0, 1.3 + 0.24 * max(len(shown), 4)))
         ends = np.array([table[name][shown] for name in ("lower", "estimate", "upper")])
-        as_ratios = self.family.ratio_name is not None and bool((np.abs(ends) < 30).all())
+        as_ratios = self.family.traits.ratio_name is not None and bool((np.abs(ends) < 30).all())
         colours = np.where(ends[1] > 0, plotting.POSITIVE, plotting.NEGATIVE).tolist()
         lower, estimates, upper = np.exp(ends) if as_ratios else ends
         places = np.arange(len(shown))
@@ -266,11 +254,7 @@ class GlmModel(Savable):
         ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
         if not len(shown):
             ax.text(0, 0, "The model has no terms.", ha="center", backgroundcolor="white")
-        some = f"; {len(shown)} of {len(rows)} shown" * (len(shown) < len(rows))
-        what = self.family.ratio_name if as_ratios else "coefficient"
+        some = f"; {len(shown)} of {len(rows)} shown" if len(shown) < len(rows) else ""
+        what = self.family.traits.ratio_name if as_ratios else "coefficient"
         ax.set_xlabel(f"{what}, with a {100 * level:g}% interval that ignores the selection{some}")
         return ax
-
-    def plot_criterion(self, ax: Axes | None = None) -> Axes:
-        """The criterion along the path."""
-        return self.criterion.plot(ax)

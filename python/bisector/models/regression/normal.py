@@ -4,24 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from bisector import _core
 from bisector.data.dataset import Dataset
+from bisector.data.rank import RANK_TOLERANCE, rank_revealing_factor
+from bisector.data.standardised import Units
 from bisector.data.storage.base import combination
-from bisector.families import MultiGaussian
+from bisector.families import Gaussian, MultiGaussian
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
-from bisector.models.regression.likelihood import (
-    RANK_TOLERANCE,
-    Estimate,
-    Likelihood,
-    Units,
-    rank_revealing_factor,
-)
+from bisector.models.regression.likelihood import Estimate, Likelihood
 from bisector.models.regression.ridge import Penalty
-from bisector.paths.trace import Layout, Schedule, Stage, Trace
+from bisector.paths.schedule import Schedule
+from bisector.paths.trace import Layout, Stage, Trace
 
 # When the residuals are this small a share of y, sums of squares cancel, and the rows are consulted.
 _CANCELLING = 1e-6
@@ -66,9 +64,9 @@ class NormalLikelihood(Likelihood):
         y = (data.y.T - data.offset_or_zeros().T).T.reshape(len(data.y), -1)
         largest = np.abs(y).max(axis=0)
         largest[largest == 0] = 1
-        for value in largest[(largest <= 1e-140) | (largest >= 1e140)]:
+        if len(extreme := largest[(largest <= 1e-140) | (largest >= 1e140)]):
             raise ValueError(
-                f"y's largest value is {value:.3g}, which is outside 1e-140 to 1e140; rescale it"
+                f"y's largest value is {extreme[0]:.3g}, which is outside 1e-140 to 1e140; rescale it"
             )
         means, variances = _core.column_moments(y, data.weights, runtime).T
         centres = means * data.intercept
@@ -92,11 +90,11 @@ class NormalLikelihood(Likelihood):
 
     def _hold_covariance(self, y: Floats, variances: Floats) -> Floats:
         """Puts the errors' covariance in the family, unless it was given. Returns its Cholesky factor."""
-        family = self.data.family
-        if not isinstance(family, MultiGaussian) or family.estimated:
-            covariance = np.eye(len(variances)) if self._known else self._error_covariance(y, variances)
-            family = MultiGaussian(covariance, dispersion=self._known, estimated=True)
-            self.data = replace(self.data, family=family)
+        if (root := cast(Gaussian, self.data.family).given_root()) is not None:
+            return root
+        covariance = np.eye(len(variances)) if self._known else self._error_covariance(y, variances)
+        family = MultiGaussian(covariance, dispersion=self._known, estimated=True)
+        self.data = replace(self.data, family=family)
         return family.root
 
     def _error_covariance(self, y: Floats, variances: Floats) -> Floats:
@@ -105,7 +103,10 @@ class NormalLikelihood(Likelihood):
             np.arange(not self.data.intercept, len(self._places)), self.matrix.constant + 1
         )
         if len(columns) > _MOST_FOR_COVARIANCE or self.data.n < len(columns) + 2 * len(variances):
-            return np.diag(variances)
+            own = np.einsum("i,ia,ib->ab", self.data.weights, y, y) / self.data.weights.sum()
+            # Shrunk by as many rows as there are responses, so that it has full rank.
+            share = len(variances) / (self.data.n + len(variances))
+            return (1 - share) * own * (1 - np.eye(len(own))) + np.diag(variances)
         factor = rank_revealing_factor(self._column_gram(columns), self.runtime)
         coefficients = factor.solve(self._crossed(columns, y), self.runtime)
         products = self.matrix.summed(_residual_products, y, self.data.weights)(columns, coefficients)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,21 +11,24 @@ import numpy as np
 
 from bisector import families
 from bisector.data.dataset import Dataset, make_dataset
+from bisector.data.standardised import Units
 from bisector.families import Family
 from bisector.foundations import plotting
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Progress, Runtime, running
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, check_amount, check_screen, check_step, check_tol
-from bisector.models.regression import nested
-from bisector.models.regression.likelihood import Likelihood, Units
+from bisector.models.regression.likelihood import Likelihood
 from bisector.models.regression.model import GlmModel
+from bisector.models.regression.nested import Regressions
 from bisector.models.regression.pilot import solve_path
 from bisector.models.regression.refits import Refits
 from bisector.models.regression.start import Options, Solution, make_likelihood
 from bisector.paths.base import BisectorPath
+from bisector.selection.nested import Request
+from bisector.selection.selectable import Selectable
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -126,7 +129,7 @@ def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Pr
         notes=data.notes + solution.notes,
         tol=options.tol,
         _trace=solution.trace,
-        family=data.family.in_weight_unit(data.weight_unit),
+        family=data.reported(data.family),
         column_names=names,
         aliased=[names[column] for column in np.flatnonzero(solution.terms.of_column < 0)],
         separated=solution.separated,
@@ -139,6 +142,7 @@ def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Pr
     )
 
 
+@pickled("regression source")
 @dataclass
 class _Source:
     """What refits need. The likelihood is kept for its Gram matrix, and rebuilt after pickling."""
@@ -152,16 +156,17 @@ class _Source:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_likelihood": None}
 
-    def likelihood(self) -> Likelihood:
+    def likelihood(self, n_threads: int | None = None) -> Likelihood:
         self.data.check_unchanged(self.fingerprint)
-        runtime = Runtime.quiet(self.n_threads)
+        runtime = Runtime.quiet(self.n_threads if n_threads is None else n_threads)
         if self._likelihood is None or self._likelihood.runtime != runtime:
             self._likelihood = make_likelihood(self.data, runtime)
         return self._likelihood
 
 
+@pickled("regression path")
 @dataclass(frozen=True, repr=False, eq=False)
-class GlmPath(BisectorPath):
+class GlmPath(BisectorPath, Selectable[GlmModel]):
     """The path of a regression, in the user's units. It refers to the data, for refits.
 
     Besides `order`, `radius`, `screened_out` and `notes`, it has:
@@ -192,7 +197,8 @@ class GlmPath(BisectorPath):
     n_missing: int
     _solution: Solution
     _units: Units
-    _source: _Source | None = field(default=None)
+    _source: _Source | None = None
+    _kind = Regressions
 
     @cached_property
     def coef(self) -> Floats:
@@ -233,86 +239,11 @@ class GlmPath(BisectorPath):
         """A copy that is small to pickle. It has every step's estimate, but cannot select."""
         return replace(self, _source=None)
 
-    def select(
-        self,
-        criterion: str = "auto",
-        refit: bool | str = True,
-        *,
-        size: int | None = None,
-        gamma: float = 1.0,
-        search: bool = False,
-        cv: Any = 5,
-        cv_groups: Any = None,
-        one_standard_error: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress = None,
-    ) -> GlmModel:
-        """Choose one of the path's models.
-
-        Parameters
-        ----------
-        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv", "size"}
-            "auto" is BIC, extended where the candidates are many, and scaled for overdispersion.
-            "evidence" is the marginal likelihood, and "cv" reruns the whole procedure in each fold.
-        refit : bool or "ridge"
-            True refits by maximum likelihood, with a ridge on any estimate that does not exist, and on all
-            under "evidence". "ridge" always has one, chosen by marginal likelihood. False keeps the path's
-            shrunken estimates.
-        size : int, optional
-            Take the model with this many candidate terms, whatever the criterion.
-        gamma : float
-            EBIC's weight on the number of models.
-        search : bool
-            With "evidence": go on from the path's best model by adding, dropping and swapping terms.
-        cv : int, scikit-learn splitter, or pairs of row numbers
-            A number gives shuffled folds, stratified by class or by whether a count is 0.
-        cv_groups : array, optional
-            One label per row, for splitters that keep groups together.
-        one_standard_error : bool
-            Take the smallest model within one standard error of the best.
-        random_state : int or numpy Generator
-        n_jobs : int, optional
-            Folds to run at once, through joblib.
-        progress : bool or function of (done, total), optional
-        """
-        name = "size" if size is not None else criterion.lower() if isinstance(criterion, str) else criterion
-        request = nested.Request(
-            name,
-            refit,
-            size,
-            gamma,
-            search,
-            cv,
-            cv_groups,
-            one_standard_error,
-            random_state,
-            n_jobs,
-            progress,
-        )
+    def _models(self, request: Request) -> Regressions:
         source = self._with_data()
-        return nested.select(
-            Refits(source.likelihood(), self._solution), source.options, request, self._notes_at
+        return Regressions(
+            request, Refits(source.likelihood(request.n_threads), self._solution), source.options
         )
-
-    def stability(
-        self, criterion: str = "auto", *, n_subsamples: int = 100, fraction: float = 0.5, **options: Any
-    ) -> pd.Series:
-        """How often each term is chosen when the whole procedure is rerun on subsamples.
-
-        Each subsample has this `fraction` of the rows. `options` are those of `select`, such as `n_jobs`,
-        `progress` and `random_state`.
-        """
-        import pandas as pd
-
-        source = self._with_data()
-        request = nested.Request("size" if "size" in options else criterion, **options)
-        threads, terms = source.likelihood().runtime.threads, source.data.terms
-        shares = nested.selection_frequencies(
-            source.data, source.options, request, n_subsamples, fraction, threads
-        )
-        index = pd.Index(terms.labels, name="term", tupleize_cols=False)
-        return pd.Series(shares, index, name="frequency").sort_values(ascending=False, kind="stable")
 
     def _title(self) -> str:
         return f"Bisector path of a {self.family.name} regression on {len(self.column_names):,} columns"
@@ -333,7 +264,7 @@ class GlmPath(BisectorPath):
             columns
         ]
         names = [self.column_names[column] for column in columns]
-        ylabel = "coefficient per standard deviation" + " (norm)" * (self._units.predictors > 1)
+        ylabel = "coefficient per standard deviation" + (" (norm)" if self._units.predictors > 1 else "")
         return plotting.plot_paths(
             self._remaining_radius(),
             values,

@@ -55,7 +55,7 @@ class Refits:
         return estimate
 
     def with_ridge(self, terms: Ints, guess: float | None = None, start: Floats | None = None) -> Estimate:
-        least = self.likelihood.data.family.least_refit_ridge
+        least = self.likelihood.data.family.traits.least_refit_ridge
         return evidence_fit(self.likelihood, self.coordinates(terms), self.penalty, least, guess, start)
 
     def at(self, theta: Floats, terms: Ints, penalty: Penalty | None) -> Estimate:
@@ -100,7 +100,7 @@ class Refits:
     def with_own_shape(self, estimate: Estimate, step: int, refit: bool | str) -> tuple[Refits, Estimate]:
         """Refits whose family has this model's own shape, and the estimate made again with it."""
         family = self.likelihood.data.family
-        if not (family.needs_fitting and family.known_dispersion and refit):
+        if not (family.variance.needs_fitting and family.known_dispersion and refit):
             return self, estimate
         separated = estimate.limit is not None
         penalty = (
@@ -149,10 +149,10 @@ class Refits:
         else:
             covariance *= dispersion
         family, unit = data.family, data.weight_unit
-        if family.needs_fitting and family.known_dispersion is None:
-            family = family.fitted(data.y, likelihood.predictor(estimate.best_theta), data.weights, len(free))
+        if family.variance.needs_fitting and family.known_dispersion is None:
+            family = likelihood.fitted_family(estimate.best_theta, len(free))
         return GlmModel(
-            family=family.in_weight_unit(unit),
+            family=data.reported(family),
             coding=data.coding,
             terms=[data.terms.labels[term] for term in np.unique(data.terms.of_column[support])],
             coef=coef,
@@ -165,7 +165,8 @@ class Refits:
             null_deviance=unit * likelihood.deviance(likelihood.null_theta),
             log_likelihood=likelihood.log_likelihood(estimate.deviance),
             dispersion=likelihood.per_response(np.array(unit * dispersion))[()],
-            residual_freedom=data.family.observations(data.y, data.weights) - len(free) / units.width,
+            residual_freedom=data.family.variance.observations(data.y, data.weights)
+            - len(free) / units.width,
             n_samples=data.n_samples,
             n_parameters=len(free),
             ridge=estimate.penalty.ridge if estimate.penalty else 0.0,

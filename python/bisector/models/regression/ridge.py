@@ -8,9 +8,11 @@ import numpy as np
 
 from bisector.data.standardised import Standardised
 from bisector.data.terms import Terms, other_than
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 
 
+@pickled("penalty")
 @dataclass(frozen=True)
 class Penalty:
     """The symmetric matrix ridge * P, as a list of P's entries over theta's coordinates."""

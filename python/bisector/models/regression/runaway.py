@@ -49,6 +49,12 @@ class Runaway:
         basis[np.abs(basis).max(axis=1) < _ROUNDING] = 0
         return cls(likelihood, free, limit, information, basis)
 
+    @property
+    def direction(self) -> Floats:
+        """One along which every separated row runs off."""
+        along = self.basis @ np.linalg.lstsq(self.basis, self.limit[self.free], rcond=None)[0]
+        return np.bincount(self.free, along, len(self.limit)).astype(float)
+
     def penalty(self, whole: Penalty) -> Penalty:
         """What the ridge on all terms charges for theta's projection on these directions."""
         pulls = _core.product(whole.with_ridge(1).dense(self.free), self.basis, self.likelihood.runtime)

@@ -18,14 +18,15 @@ from bisector.models.regression.evidence import (
     evidence_fit,
     is_large_and_tall,
     laplace_score,
+    quadratic_at,
     scaled_dispersion,
     working_dispersion,
 )
 from bisector.models.regression.likelihood import Estimate
 from bisector.models.regression.pilot import telling_fit
-from bisector.models.regression.quadratic import Quadratic, misfit_of
 from bisector.models.regression.refits import Refits
 from bisector.selection.criterion import Criterion, best_of
+from bisector.selection.laplace import Quadratic, misfit_of
 
 # A term costs log p, and this much more after a screen, where chance fits abound.
 SCREENED_COST = 1.2
@@ -64,11 +65,9 @@ def select_by_evidence(refits: Refits, search: bool) -> tuple[Criterion, Estimat
         f"{verb} {listed([names[term] for term in terms])}" for verb, terms in changes.items() if len(terms)
     ]
     estimate, notes = refits.finished(best.estimate)
-    return (
-        criterion,
-        estimate,
-        [f"A search from the path's best model {' and '.join(moves)}."] * bool(moves) + notes,
-    )
+    if moves:
+        notes.insert(0, f"A search from the path's best model {' and '.join(moves)}.")
+    return criterion, estimate, notes
 
 
 class _Chooser:
@@ -84,7 +83,7 @@ class _Chooser:
         self.start = self.solution.theta(0)
         self.path_ridge = self.solution.penalty.ridge if self.solution.penalty else 0.0
         data = self.likelihood.data
-        if self.solution.overfitted and data.family.may_overdisperse(data.y):
+        if self.solution.overfitted and data.family.variance.may_overdisperse(data.y):
             self.dispersion = scaled_dispersion(self.likelihood, *telling_fit(refits))
         else:
             free = refits.coordinates(self.ranked)
@@ -93,7 +92,7 @@ class _Chooser:
 
     def _quadratic(self, theta: Floats, terms: Ints, to_theta: bool = False) -> Quadratic:
         free = self.refits.coordinates(terms)
-        return Quadratic(self.likelihood, theta, free, self.refits.penalty, self.dispersion, to_theta)
+        return quadratic_at(self.likelihood, theta, free, self.refits.penalty, self.dispersion, to_theta)
 
     def _fit(self, terms: Ints, guess: float | None, near: Floats | None = None) -> _Scored:
         start = None
@@ -110,7 +109,7 @@ class _Chooser:
     def _nested_scores(self, theta: Floats, terms: Ints) -> tuple[Floats, Floats]:
         """Of each leading set of the terms, and the ridge that gives it."""
         quadratic, ends = self._quadratic(theta, terms), self._ends(terms)
-        least = self.likelihood.data.family.least_refit_ridge * min(1, self.scale)
+        least = self.likelihood.data.family.traits.least_refit_ridge * min(1, self.scale)
         ridges, rows = [], []
         for ridge in np.maximum(2 * self.scale / 3.0 ** np.arange(40), least):
             ridges.append(ridge)
@@ -212,7 +211,12 @@ class _Chooser:
         return current
 
     def dense_rival(self, score: float) -> Estimate | None:
-        """The ridge fit of all terms, if its score is better than this one. It pays no cost per term."""
+        """The ridge fit of all terms, if its score is better than this one. It pays no cost per term.
+
+        Where it can fit anything, it pays for one, or it would often beat the empty model by chance.
+        """
+        if self.solution.overfitted:
+            score -= self.cost
         if len(self.candidates) < 2 or (self.sizes.sum() > MOST_DENSE and len(self.solution.screened_out)):
             return None
         likelihood, free = self.likelihood, self.refits.coordinates(self._in_order(self.candidates))
@@ -228,7 +232,7 @@ class _Chooser:
                 return None
         # The floor keeps a fit with more columns than rows well conditioned.
         least = max(
-            likelihood.data.family.least_refit_ridge,
+            likelihood.data.family.traits.least_refit_ridge,
             1e-4 * self.scale * (not self.solution.identified or not whole_path),
         )
         start, guess = (self.start, guess) if whole_path else (None, self.scale)
@@ -255,7 +259,9 @@ class _Chooser:
             quadratic, ridge, pool, pool[: len(self.kept) + size], observations=0, volume_weight=0, cost=cost
         )
         places = np.flatnonzero(np.repeat(np.isin(np.arange(len(pool)), found), self.sizes[pool]))
-        close = self.refits.at(quadratic.minimiser(places, ridge), pool[found], dense.penalty)
+        theta = np.zeros(likelihood.size)
+        theta[self.refits.coordinates(pool)] = quadratic.minimiser(places, ridge)
+        close = self.refits.at(theta, pool[found], dense.penalty)
         # Rows to which the dense fit gives almost no information are invisible to the quadratic.
         fitted = likelihood.fit(close.free, dense.penalty)
         return (

@@ -13,17 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from bisector.data.dataset import Dataset
+from bisector.data.standardised import Units
 from bisector.data.storage.base import combination
-from bisector.families import Cox, Family, Multinomial
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints, listed
-from bisector.models.regression.likelihood import Likelihood, Units
+from bisector.models.regression.culprits import culprits
+from bisector.models.regression.likelihood import Likelihood
 
 _ROUNDING = 1e-7  # of a margin, relative to the widest
 # Beyond these, the linear program would cost far more than the path.
 _MOST_PARAMETERS, _MOST_ENTRIES = 200, 5_000_000
-_ZERO = -1  # stands for a predictor of 0
 
 
 def separation(likelihood: Likelihood, free: Ints, guesses: Sequence[Floats]) -> tuple[list[str], str]:
@@ -32,65 +31,26 @@ def separation(likelihood: Likelihood, free: Ints, guesses: Sequence[Floats]) ->
     `guesses` are directions of theta to try first, such as the fit's last step.
     """
     data, matrix, units = likelihood.data, likelihood.matrix, likelihood.units
-    pairs_of = partial(_pairs, data.family, data.y.any(axis=0))
+    pairs_of = partial(data.family.margins, seen=data.y.any(axis=0))
     pairs, margin_range = pairs_of(data.y), matrix.summed(_margin_range, data.y)
     found = next((d for d in guesses if margin_range(pairs_of, units, d).separates()), None)
-    if found is None and _can_run_off(data):
+    if found is None and _can_run_off(pairs):
         if len(free) <= _MOST_PARAMETERS and len(free) * pairs.shape[1] <= _MOST_ENTRIES:
             axes = 1.0 * (free[:, None] == np.arange(likelihood.size))
             direction = _widest_direction(_margins(matrix.design, matrix.runtime, pairs, units, axes))
             found = None if direction is None else direction @ axes
         elif guesses:
-            names = _fastest_columns(likelihood, free, guesses[0])
+            names = culprits(likelihood, guesses[0])
             return names, f"the response is separated by {listed(names)}, or too nearly so to reach the MLE"
     if found is None:
         return [], "the data are too nearly separated or collinear to use the MLE"
-    names = _fastest_columns(likelihood, free, found)
+    names = culprits(likelihood, found)
     return names, f"the response is separated by {listed(names)}, so the MLE does not exist"
 
 
-def _fastest_columns(likelihood: Likelihood, free: Ints, direction: Floats) -> list[str]:
-    """A factor's columns all move if its baseline is the level that runs off, so then that is named."""
-    data, units = likelihood.data, likelihood.units
-    speeds = np.abs(direction).reshape(-1, units.width).max(axis=1)[1:]
-    fastest = np.argsort(-speeds, kind="stable")[: np.count_nonzero(speeds > 1e-2 * speeds.max())].tolist()
-    names = {column: [data.coding.column_names[column]] for column in fastest}
-    intercept, coef = units.coefficients(direction)
-    for baseline, columns in data.coding.baselines():
-        if not np.isin(columns, fastest).any() or not np.isin(likelihood.coordinates(columns), free).all():
-            continue
-        # The levels that stay put are those whose move the intercept cancels, or in a Cox model the latest.
-        moves = np.vstack([np.zeros(units.predictors), coef[columns].reshape(len(columns), -1)])
-        still = units.y_centre - intercept if data.family.has_intercept else moves.max(axis=0)
-        gaps = np.abs(moves - still).max(axis=1)
-        moving = gaps > 1e-3 * gaps.max()
-        if moving[0] and not moving.all():
-            levels = np.array([baseline, *(data.coding.column_names[column] for column in columns)])
-            names |= {column: [] for column in columns.tolist()} | {columns[0]: levels[moving].tolist()}
-    return [name for group in names.values() for name in group]
-
-
-def _can_run_off(data: Dataset) -> bool:
-    return isinstance(data.family, Cox | Multinomial) or bool(np.any(data.family.at_ends(data.y)))
-
-
-def _pairs(family: Family, seen_classes: Any, y: Floats) -> Ints:
-    """The two places of each margin among these rows' predictors. What must stay level has both orders."""
-    rows = np.arange(len(y))
-    if isinstance(family, Cox):
-        # One event at each time leads the next such event, and the rows that are at risk until then.
-        events = y[:, 1] > 0
-        times, firsts = np.unique(y[events, 0], return_index=True)
-        leaders, latest = rows[events][firsts], np.searchsorted(times, y[:, 0], side="right") - 1
-        led = np.array([leaders[latest], rows])
-        return np.hstack([led[:, latest >= 0], led[::-1, events], [leaders[:-1], leaders[1:]]])
-    if isinstance(family, Multinomial):
-        places = np.arange(y.size).reshape(y.shape)
-        led = np.array(np.broadcast_arrays(places[rows, y.argmax(axis=1), None], places))
-        return np.hstack([led[:, :, seen_classes].reshape(2, -1), led[::-1, y > 0]])
-    falls, rises = family.at_ends(y)
-    led = np.array([rows, np.full_like(rows, _ZERO)])
-    return np.hstack([led[:, ~falls], led[::-1, ~rises]])
+def _can_run_off(pairs: Ints) -> bool:
+    """Not if every margin must stay level."""
+    return not np.array_equal(np.unique(pairs, axis=1), np.unique(pairs[::-1], axis=1))
 
 
 def _margins(design: Any, runtime: Runtime, pairs: Ints, units: Units, directions: Floats) -> Floats:

@@ -13,11 +13,11 @@ from bisector import _core
 from bisector.data.aliasing import aliased_within_terms, distinct_rows, proportional_columns
 from bisector.data.dataset import Dataset
 from bisector.data.terms import Terms, other_than
-from bisector.families import Gaussian
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints, listed
-from bisector.models.regression.dispersion import can_tell_dispersion
+from bisector.models.regression.dispersion import telling_rows
 from bisector.models.regression.evidence import evidence_fit, is_large_and_tall, moment_ridge
 from bisector.models.regression.iterative import IterativeLikelihood
 from bisector.models.regression.likelihood import Likelihood
@@ -26,7 +26,8 @@ from bisector.models.regression.ridge import Penalty, unit_penalty
 from bisector.models.regression.runaway import Runaway
 from bisector.models.regression.screen import screen_terms
 from bisector.models.regression.separation import separation
-from bisector.paths.trace import MATRICES_AT_PEAK, NoMaximumError, Schedule, Trace
+from bisector.paths.schedule import MATRICES_AT_PEAK, NoMaximumError, Schedule
+from bisector.paths.trace import Trace
 
 MOST_UNSCREENED, MOST_SCREENED = 5000, 1000
 _LEAST_RIDGE = 1e-4
@@ -34,6 +35,7 @@ _MOST_RAISES = 4
 _LOCAL = "It holds only the estimates that do not exist."
 
 
+@pickled("regression options")
 @dataclass(frozen=True)
 class Options:
     ridge: float | str
@@ -41,6 +43,7 @@ class Options:
     tol: float
 
 
+@pickled("regression solution")
 @dataclass(frozen=True)
 class Solution:
     """A path in standardised coordinates, and how its start came about."""
@@ -80,7 +83,7 @@ class Solution:
 
 
 def make_likelihood(data: Dataset, runtime: Runtime) -> Likelihood:
-    return (NormalLikelihood if isinstance(data.family, Gaussian) else IterativeLikelihood)(data, runtime)
+    return (NormalLikelihood if data.family.traits.is_normal else IterativeLikelihood)(data, runtime)
 
 
 def penalty_of(likelihood: Likelihood, terms: Terms, chosen: Ints) -> Penalty:
@@ -136,9 +139,9 @@ class Planner:
         self.identified = self._is_identified()
         self.guide = self._set_aside_aliased() if self.identified else None
         self._note_aliased()
-        self.is_overfitted = len(self.screened_out) > 0 or not can_tell_dispersion(
-            self.likelihood.data, self._parameters()
-        )
+        data = self.likelihood.data
+        crowded = data.family.variance.rows_per_parameter * self._parameters() > telling_rows(data)
+        self.is_overfitted = crowded or len(self.screened_out) > 0
 
     def follow(self, runtime: Runtime, tol: float) -> tuple[Likelihood, Solution]:
         """Unless the start is overfitted, the likelihood that is returned holds its dispersion or shape."""
@@ -151,8 +154,9 @@ class Planner:
             try:
                 return walk.solve(None, None, self.guide)
             except NoMaximumError as error:
-                walk.separated, cause = separation(self.likelihood, free, [error.direction, error.reached])
-                runaway = Runaway.of(self.likelihood, free, error.reached) if walk.separated else None
+                runaway = Runaway.of(self.likelihood, free, error.reached)
+                guesses = [*([runaway.direction] if runaway else []), error.direction, error.reached]
+                walk.separated, cause = separation(self.likelihood, free, guesses)
             except _core.ConvergenceError as error:
                 walk.separated, cause = separation(self.likelihood, free, [])
                 if not walk.separated:
@@ -160,7 +164,7 @@ class Planner:
         penalty, start = self._choose_ridge(cause, free)
         because = f", because {cause}" if self.options.ridge == "auto" else ""
         chosen = f"The path has a ridge of {penalty.ridge:.3g}, chosen by marginal likelihood{because}."
-        if runaway is not None:
+        if runaway is not None and walk.separated:
             with suppress(NoMaximumError, _core.ConvergenceError):
                 return walk.solve(runaway.penalty(penalty), start, None, [f"{chosen} {_LOCAL}"])
         self.is_overfitted |= bool(walk.separated)

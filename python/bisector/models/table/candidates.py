@@ -13,11 +13,13 @@ import numpy as np
 from bisector._core import ConvergenceError
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints, listed
 from bisector.models.table.coding import Coding, parameter_totals, subterms, used_levels
 from bisector.models.table.refit import TOO_UNEVEN, means, negligible_cells, positive_cells
 from bisector.models.table.table import Table, Term
-from bisector.paths.trace import MATRICES_AT_PEAK, NoMaximumError, Trace, stage_layouts, trace_model
+from bisector.paths.schedule import MATRICES_AT_PEAK, NoMaximumError, in_stages, trace_model
+from bisector.paths.trace import Trace
 
 FEASIBLE_PARAMETERS = 1000
 MOST_PARAMETERS = 10_000
@@ -27,8 +29,9 @@ PSEUDO_SHARE = 0.02
 TOLERANCE_SHARE = 0.7
 
 
+@pickled("table candidates")
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Candidates:
     """Candidates are terms or single parameters, as coordinates of theta, and come highest order first.
 
     Structural zeros can make a coordinate `aliased` with earlier ones. The path holds it at 0. It stays in
@@ -45,6 +48,20 @@ class Problem:
     @property
     def candidates(self) -> list[Ints]:
         return [candidate for stage in self.stages for candidate in stage]
+
+    @property
+    def labels(self) -> list[tuple[Any, ...]]:
+        """Of the candidates: their factors, or with single parameters pairs of a factor and a level."""
+        table, firsts = (
+            self.coding.table,
+            [self.coding.parameter(int(candidate[0])) for candidate in self.candidates],
+        )
+        if self.by == "term":
+            return [tuple(table.factors[axis] for axis in term) for term, _ in firsts]
+        return [
+            tuple((table.factors[axis], table.levels[axis][i]) for axis, i in zip(*first, strict=True))
+            for first in firsts
+        ]
 
     def coordinates(self, trace: Trace, step: int) -> Ints:
         """Those of a step's model. Each smaller model on the path has the first so many of them."""
@@ -78,7 +95,7 @@ class Problem:
         identified = np.ones(len(coding.cells), bool)
         identified[self.aliased] = False
         stages = [[candidate[identified[candidate]] for candidate in stage] for stage in self.stages]
-        layouts = stage_layouts(self.kept[identified[self.kept]], stages)
+        layouts = in_stages(self.kept[identified[self.kept]], stages)
         if identified.sum() == support.sum() and not counts[support].all():
             raise NoMaximumError(np.zeros(len(identified)))  # a saturated model fits the zeros exactly
         start = coding.start(counts, support, np.arange(len(identified)))
@@ -133,7 +150,7 @@ def evidence_pseudo_count(counts: Floats) -> float:
 
 def pose(
     table: Table, max_order: Any, by: str, keep: list[Term], runtime: Runtime
-) -> tuple[Problem, list[str]]:
+) -> tuple[Candidates, list[str]]:
     """The problem, and notes on what was set aside."""
     used = used_levels(table)
     varying = tuple(axis for axis, levels in enumerate(used) if len(levels) > 1)
@@ -152,7 +169,7 @@ def pose(
         units = [single for unit in units for single in unit[:, None]] if by == "parameter" else units
         stages.append([unit for unit in units if identified[unit].any()])
     first = np.arange(sum(len(coding.terms[term]) for term in kept))
-    problem = Problem(coding, by, order, first, list(filter(None, stages)), np.flatnonzero(~identified))
+    problem = Candidates(coding, by, order, first, list(filter(None, stages)), np.flatnonzero(~identified))
     return problem, [*notes, *_set_aside(problem)]
 
 
@@ -187,7 +204,7 @@ def _check_size(parameters: int, remedy: str) -> None:
     check_memory(MATRICES_AT_PEAK * float(parameters) ** 2, what, remedy)
 
 
-def _set_aside(problem: Problem) -> list[str]:
+def _set_aside(problem: Candidates) -> list[str]:
     coding, table = problem.coding, problem.coding.table
     unused = [
         table.level_names((axis,), [level])

@@ -11,6 +11,7 @@ import numpy as np
 
 from bisector import _core
 from bisector.foundations.runtime import Runtime
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.table.table import Mask, Table, Term, margin
 
@@ -35,6 +36,7 @@ def subterms(term: Term, largest: int) -> list[Term]:
     return [part for size in range(largest + 1) for part in itertools.combinations(term, size)]
 
 
+@pickled("table coding")
 @dataclass(frozen=True, eq=False)
 class Coding:
     """The core works on the used levels alone. It names a parameter by the cell that has the parameter's

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bisector.foundations.network_plot import plot_network
-from bisector.foundations.saving import Savable, saved
+from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats, as_frame, listed
 from bisector.models.table import plots
-from bisector.models.table.nested import Models, Refit
+from bisector.models.table.estimates import Estimates, Refit
 from bisector.models.table.refit import Estimate
 from bisector.models.table.table import (
     Table,
@@ -22,8 +23,8 @@ from bisector.models.table.table import (
     margin,
     pearson_residuals,
 )
-from bisector.paths.base import Text, text_table
 from bisector.selection.criterion import Criterion
+from bisector.selection.model import SelectedModel
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 
 @saved("table model")
 @dataclass(frozen=True, repr=False, eq=False)
-class TableModel(Savable):
+class TableModel(SelectedModel):
     """A log-linear model, as `TablePath.select` and `TablePath.model` return it. It holds the table's counts.
 
     Attributes
@@ -61,11 +62,7 @@ class TableModel(Savable):
     _parameter_names: list[str]
     _estimates: Floats
     _standard_errors: Floats
-
-    @property
-    def step(self) -> int:
-        """Its place on the path."""
-        return self.criterion.step
+    _index = "parameter"
 
     @property
     def terms(self) -> list[tuple[Any, ...]]:
@@ -98,10 +95,7 @@ class TableModel(Savable):
     @property
     def parameters(self) -> pd.DataFrame:
         """Estimates and standard errors, with each factor's first level as the baseline."""
-        import pandas as pd
-
-        columns = {"estimate": self._estimates, "standard_error": self._standard_errors}
-        return pd.DataFrame(columns, pd.Index(self._parameter_names, name="parameter"))
+        return self.to_frame()
 
     @property
     def fitted(self) -> pd.DataFrame:
@@ -172,32 +166,34 @@ class TableModel(Savable):
         """
         return plots.plot_mosaic(self._table, self.fitted_counts, factors, ax)
 
-    def summary(self) -> str:
-        """The model, its fit and its parameters."""
-        columns = {
-            "parameter": self._parameter_names,
-            "estimate": [f"{value:.4f}" for value in self._estimates],
+    def _name(self) -> str:
+        return "Log-linear model"
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "Generating class": self.generating_class,
+            "Parameters": self.n_parameters,
+            "G2": self.deviance,
+            "Pearson X2": self.pearson,
+            "Degrees of freedom": self.df,
+            "p-value": self.p_value,
         }
-        if self.refit:
-            columns["std. error"] = ["" if np.isnan(se) else f"{se:.4f}" for se in self._standard_errors]
-        caveat = "Standard errors and the p-value take no account of the selection."
-        return Text(f"{self!r}\n\n{text_table(columns)}\n\n{caveat}")
 
-    def __repr__(self) -> str:
-        chosen = self.criterion
-        return "\n".join(
-            [
-                f"Log-linear model {self.generating_class}",
-                f"Step {self.step}, {self.n_parameters:,} parameters"
-                + (f", chosen by {chosen.title} = {chosen.value:.6g}" if chosen.name != "size" else ""),
-                f"G2 = {self.deviance:.2f}, X2 = {self.pearson:.2f}, df = {self.df:,}, "
-                f"p = {self.p_value:.3g}",
-                *self.notes,
-            ]
-        )
+    def _columns_at(self, level: float) -> dict[str, Any]:
+        return {
+            "parameter": self._parameter_names,
+            "estimate": self._estimates,
+            "std_error": self._standard_errors,
+        }
+
+    def _figures(self) -> dict[str, Callable[[], object]]:
+        return {
+            "Factors that share a term": self.plot_graph,
+            "The observed counts, shaded by residual": self.plot_mosaic,
+        }
 
 
-def describe(models: Models, criterion: Criterion, refit: Refit, notes: list[str]) -> TableModel:
+def describe(models: Estimates, criterion: Criterion, refit: Refit, notes: list[str]) -> TableModel:
     step = criterion.step
     problem, estimate = models.problem, models.estimate(step, refit)
     coding, table = problem.coding, problem.coding.table
@@ -224,7 +220,7 @@ def describe(models: Models, criterion: Criterion, refit: Refit, notes: list[str
     )
 
 
-def _notes(models: Models, estimate: Estimate, coordinates: np.ndarray, refit: Refit) -> list[str]:
+def _notes(models: Estimates, estimate: Estimate, coordinates: np.ndarray, refit: Refit) -> list[str]:
     coding, notes = models.problem.coding, []
     if len(vanished := np.flatnonzero(coding.expand(coding.possible & ~estimate.support))):
         notes.append(

@@ -41,10 +41,6 @@ class Optimum:
         root = self.factor.inverse_factor
         return np.sqrt(np.square(root if self.basis is None else root @ self.basis.T).sum(axis=0))
 
-    def covariance(self, runtime: Runtime) -> Floats:
-        inverse = self.factor.inverse(runtime)
-        return inverse if self.basis is None else self.basis @ inverse @ self.basis.T
-
     def log_determinant(self) -> float:
         change = 0.0 if self.basis is None else float(np.linalg.slogdet(self.basis)[1])
         return self.factor.log_determinant - 2 * change

@@ -9,19 +9,20 @@ import numpy as np
 
 from bisector.foundations.plotting import RADIUS_LABEL, plot_paths
 from bisector.foundations.runtime import Progress, Runtime, running
+from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, check_amount, check_choice, check_step, check_tol
 from bisector.models.table import plots
-from bisector.models.table.candidates import Problem, kept_terms, pose
+from bisector.models.table.candidates import Candidates, kept_terms, pose
+from bisector.models.table.estimates import Estimates, Refit
 from bisector.models.table.inputs import read_table
-from bisector.models.table.model import TableModel, describe
-from bisector.models.table.nested import Models, Refit, cross_validate
+from bisector.models.table.model import TableModel
+from bisector.models.table.nested import Tables
 from bisector.paths.base import BisectorPath
-from bisector.selection.criterion import Criterion, given_size
+from bisector.selection.nested import Request
+from bisector.selection.selectable import Selectable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-CRITERIA = ("auto", "aic", "aicc", "bic", "ebic", "evidence", "cv")
 
 
 def table_path(
@@ -84,22 +85,15 @@ def table_path(
     with running(n_threads, progress) as runtime:
         problem, posing = pose(table, max_order, by, kept_terms(table, keep), runtime)
         trace, amount, padding = problem.trace(problem.coding.counts, pseudo_count, tol, runtime)
-    labels = [_label(problem, int(candidate[0])) for candidate in problem.candidates]
+    labels = problem.labels
     order = [labels[i] for i in trace.order]
     notes = [*reading, *posing, *padding]
     return TablePath(order, [], notes, tol, trace, amount, problem, pseudo_count, n_threads)
 
 
-def _label(problem: Problem, coordinate: int) -> tuple[Any, ...]:
-    table = problem.coding.table
-    term, levels = problem.coding.parameter(coordinate)
-    if problem.by == "term":
-        return tuple(table.factors[axis] for axis in term)
-    return tuple((table.factors[axis], table.levels[axis][i]) for axis, i in zip(term, levels, strict=True))
-
-
+@pickled("table path")
 @dataclass(frozen=True, repr=False, eq=False)
-class TablePath(BisectorPath):
+class TablePath(BisectorPath, Selectable[TableModel]):
     """Nested log-linear models, as `table_path` returns them.
 
     Attributes
@@ -112,9 +106,10 @@ class TablePath(BisectorPath):
     """
 
     pseudo_count: float
-    _problem: Problem
+    _problem: Candidates
     _pseudo_rule: float | str
     _n_threads: int | None
+    _kind = Tables
 
     @property
     def counts(self) -> Floats:
@@ -132,10 +127,10 @@ class TablePath(BisectorPath):
         """The most factors in an interaction of the starting model, apart from kept ones."""
         return self._problem.max_order
 
-    def _models(self) -> Models:
-        runtime = Runtime.quiet(self._n_threads)
+    def _estimates(self, n_threads: int | None = None) -> Estimates:
+        runtime = Runtime.quiet(self._n_threads if n_threads is None else n_threads)
         problem = self._problem
-        return Models(problem, problem.coding.counts, self.pseudo_count, self._trace, self.tol, runtime)
+        return Estimates(problem, problem.coding.counts, self.pseudo_count, self._trace, self.tol, runtime)
 
     def _title(self) -> str:
         table = self._problem.coding.table
@@ -154,7 +149,7 @@ class TablePath(BisectorPath):
 
         A fraction of a step is that share of its radius, and a negative step counts from the end.
         """
-        estimate = self._models().shrunken(check_step(step, self.n_steps))
+        estimate = self._estimates().shrunken(check_step(step, self.n_steps))
         return self._problem.coding.expand(estimate.fitted)
 
     def model(self, step: int, refit: Refit = True) -> TableModel:
@@ -162,75 +157,12 @@ class TablePath(BisectorPath):
         step = int(check_step(step, self.n_steps, whole=True))
         return self.select(refit=refit, size=self.n_steps - step)
 
-    def select(
-        self,
-        criterion: str = "auto",
-        refit: Refit = True,
-        *,
-        size: int | None = None,
-        gamma: float = 1.0,
-        prune: bool = False,
-        cv: int = 5,
-        one_standard_error: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress = None,
-    ) -> TableModel:
-        """Choose one of the path's models.
-
-        Parameters
-        ----------
-        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv"}
-            The first five add a penalty to G2, with n the total count; "auto" is BIC, extended where the
-            candidates are many. "evidence" is the marginal likelihood.
-            "cv" splits the respondents into folds, and follows the path again for each.
-        refit : bool or "ridge"
-            True refits by maximum likelihood, or with a ridge if the criterion is "evidence". "ridge" always
-            has one on the interactions, chosen by marginal likelihood. False keeps the path's shrunken
-            estimates, and counts each free parameter in full, which is an approximation.
-        size : int, optional
-            Take the model with this many candidate terms, whatever the criterion.
-        gamma : float
-            EBIC's weight on the number of models.
-        prune : bool
-            A model on the path has every interaction below its highest order. With this, a further path
-            keeps the chosen highest ones and selects among the lower, and so on down.
-        cv, one_standard_error, random_state, n_jobs, progress
-            The number of folds, whether to take the smallest model within a standard error of the best, the
-            seed of the split, how many folds run at once, and a report of the folds done.
-        """
-        name = "size" if size is not None else criterion.lower() if isinstance(criterion, str) else criterion
-        check_choice("criterion", name, (*CRITERIA, "size"))
-        check_choice("refit", refit, (True, False, "ridge"))
-        refit = "ridge" if refit == "ridge" or (refit and name == "evidence") else bool(refit)
-        if prune and (name == "size" or self._problem.by != "term"):
-            raise ValueError("prune needs a criterion, and a path with by='term'")
-
-        def choose(models: Models) -> Criterion:
-            if name == "cv":
-                options = cv, one_standard_error, random_state, n_jobs, progress
-                return cross_validate(models, self._pseudo_rule, refit, *options)
-            if name == "size":
-                return given_size(models.sizes, size)
-            return models.evidence() if name == "evidence" else models.classical(name, refit, gamma)
-
-        models = self._models()
-        chosen = choose(models)
-        notes = self._notes_at(chosen.step)
-        while prune and (lower := models.below(chosen.step, self._pseudo_rule)):
-            models, chosen = lower, choose(lower)
-            notes = [
-                *self.notes,
-                "The step and the criterion's curve are those of the last path that pruned the model.",
-            ]
-        model = describe(models, chosen, refit, notes)
-        if name == "size":
-            chosen.values[chosen.step] = model.deviance
-        return model
+    def _models(self, request: Request) -> Tables:
+        return Tables(request, self._estimates(request.n_threads), self._pseudo_rule)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each interaction's size along the path or, with `by="parameter"`, each parameter."""
-        x, problem, models = self._remaining_radius(), self._problem, self._models()
+        x, problem, models = self._remaining_radius(), self._problem, self._estimates()
         steps = plots.spread_steps(x)
         thetas = np.array([models.shrunken(step).theta for step in steps])
         firsts = [int(problem.candidates[i][0]) for i in self._trace.order]

@@ -10,13 +10,13 @@ from bisector import _core
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.table.coding import Coding
-from bisector.models.table.optimum import find_optimum
+from bisector.models.table.optimum import Optimum, find_optimum
 from bisector.models.table.refit import TOO_UNEVEN, Estimate, estimate_of
 from bisector.models.table.table import Mask
+from bisector.selection.laplace import Quadratic, settle_ridge
 
 # The prior precision of an interaction's orthonormal contrasts.
 LEAST_RIDGE, FIRST_RIDGE = 0.1, 10.0
-MOST_UPDATES = 50
 
 
 def ridge_refit(
@@ -31,19 +31,19 @@ def ridge_refit(
     model = coding.model(counts, support, coordinates)
     mains = int(np.searchsorted(coordinates, coding.main_effects))
     variance = _interaction_variance(model, mains, int(support.sum()), runtime)
-    theta, ridge, greatest = coding.start(counts, support, coordinates), FIRST_RIDGE, 1e3 * counts.sum()
-    for update in range(MOST_UPDATES + 1):
-        found = find_optimum(model, counts, support, theta, runtime, ridge * variance)
-        if found is None:
+    theta, everything = coding.start(counts, support, coordinates), np.arange(len(coordinates))
+
+    def fit(ridge: float) -> tuple[tuple[Optimum, float], Quadratic]:
+        nonlocal theta
+        mode = find_optimum(model, counts, support, theta, runtime, ridge * variance)
+        if mode is None:
             raise _core.ConvergenceError(TOO_UNEVEN)
-        mode, theta = found, found.theta
-        size = float((np.outer(theta[mains:], theta[mains:]) * variance).sum())
-        effective = len(variance) - ridge * (mode.covariance(runtime)[mains:, mains:] * variance).sum()
-        # MacKay's fixed point. The gap is the score's slope in log(ridge).
-        wanted = max(LEAST_RIDGE, min(greatest, effective / max(size, 1e-300)))
-        if abs(effective - ridge * size) < 0.01 or wanted == ridge or update == MOST_UPDATES:
-            break
-        ridge = wanted
+        theta, information = mode.theta, model.information(mode.theta, everything, runtime)
+        gradient = np.append(np.zeros(mains), -ridge * variance @ theta[mains:])  # which the ridge cancels
+        return (mode, ridge), Quadratic(theta, 0.0, gradient, information, mains, variance, runtime)
+
+    mode, ridge = settle_ridge(fit, FIRST_RIDGE, LEAST_RIDGE, 1e3 * counts.sum())
+    size = float((np.outer(theta[mains:], theta[mains:]) * variance).sum())
     estimate = estimate_of(mode, model, coordinates, support)
     prior = len(variance) * math.log(ridge) + _core.Cholesky(variance, runtime).log_determinant
     return estimate, estimate.deviance(counts) + ridge * size + mode.log_determinant() - prior

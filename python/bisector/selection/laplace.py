@@ -1,15 +1,17 @@
-"""A likelihood to second order, on which many models can be scored at once."""
+"""The marginal likelihood under a ridge, in Laplace's approximation, and the ridge that maximises it."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bisector import _core
+from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
-from bisector.models.regression.likelihood import Likelihood
-from bisector.models.regression.ridge import Penalty
+
+Fit = TypeVar("Fit")
 
 
 def misfit_of(squares: Any, dispersion: float | None, observations: float) -> Any:
@@ -17,51 +19,51 @@ def misfit_of(squares: Any, dispersion: float | None, observations: float) -> An
     return squares / dispersion if dispersion else observations * np.log(np.maximum(squares, 1e-300))
 
 
+def settle_ridge(
+    fit: Callable[[float], tuple[Fit, Quadratic]], ridge: float, least: float, most: float
+) -> Fit:
+    """Fits with a ridge, finds the best one for the quadratic there, and repeats until they agree."""
+    for _ in range(8):
+        found, quadratic = fit(ridge)
+        best = quadratic.best_ridge(ridge, least, most)
+        if abs(np.log(best / ridge)) < 0.2:
+            break
+        ridge = best
+    return found
+
+
 class Quadratic:
-    """The deviance about theta as total - 2 cross'u + u' information u, with the intercept profiled out.
+    """A deviance about theta as total - 2 cross'u + u' information u, which scores many models at once.
 
-    u is the other free coordinates, whitened so that the unit penalty is u'u. If each interaction comes
-    after the terms that it contains, a term's u is 0 just where its theta is.
-
-    `dispersion` is None where the marginal likelihood integrates it out. With `to_theta`, the deviance is
-    that against theta's own fit, not the data.
+    The first `head` coordinates have no ridge, and are profiled out. u is the others, whitened so that the
+    `penalty` is u'u; None stands for the identity. If each interaction follows the terms that it contains,
+    a term's u is 0 just where its theta is. `dispersion` is None where it is integrated out.
     """
 
     def __init__(
         self,
-        likelihood: Likelihood,
         theta: Floats,
-        free: Ints,
-        penalty: Penalty,
-        dispersion: float | None,
-        to_theta: bool = False,
+        deviance: float,
+        gradient: Floats | float,
+        information: Floats,
+        head: int,
+        penalty: Floats | None,
+        runtime: Runtime,
+        dispersion: float | None = 1.0,
+        observations: float = 0,
     ) -> None:
-        self.runtime, self.dispersion = likelihood.runtime, dispersion
-        self._free, self._size = free, len(theta)
-        head = np.count_nonzero(free < likelihood.units.width)
-        information = likelihood.information(theta, free)
-        gradient = 0.0 if to_theta else likelihood.gradient(theta, free)
-        cross = np.einsum("ij,j->i", information, theta[free]) - gradient
-        coupling = information[:head, head:]
-        self._intercepts = np.linalg.solve(
-            information[:head, :head], np.column_stack([coupling, cross[:head]])
-        )
-        self.total = 0.0 if to_theta else likelihood.deviance(theta) / likelihood.units.y_scale**2
-        self.total += float(((cross - gradient) * theta[free]).sum() - cross[:head] @ self._intercepts[:, -1])
-        self.cross = cross[head:] - np.einsum("ki,k->i", coupling, self._intercepts[:, -1])
-        self.information = information[head:, head:] - _core.product(
-            coupling.T, self._intercepts[:, :-1], self.runtime
-        )
-        self.observations = likelihood.data.n * likelihood.units.width - head
-        self._intercept_volume = float(np.linalg.slogdet(information[:head, :head])[1])
-        self._whitener: Floats | None = None
-        inside = penalty.within(free)
-        if (inside.rows != inside.cols).any() or (inside.values != 1).any():
-            self._whitener = _core.Cholesky(
-                inside.with_ridge(1).dense(free[head:]), self.runtime
-            ).inverse_factor
-            half = _core.product(self._whitener, self.information, self.runtime)
-            self.information = _core.product(half, self._whitener.T, self.runtime)
+        self.runtime, self.dispersion, self.observations = runtime, dispersion, observations - head
+        cross = np.einsum("ij,j->i", information, theta) - gradient
+        coupling, factor = information[:head, head:], _core.Cholesky(information[:head, :head], runtime, 0)
+        self._heads = factor.solve(np.column_stack([coupling, cross[:head]]), runtime)
+        self.total = deviance + float(((cross - gradient) * theta).sum() - cross[:head] @ self._heads[:, -1])
+        self.cross = cross[head:] - np.einsum("ki,k->i", coupling, self._heads[:, -1])
+        self.information = information[head:, head:] - _core.product(coupling.T, self._heads[:, :-1], runtime)
+        self._head_volume = factor.log_determinant
+        self._whitener = None if penalty is None else _core.Cholesky(penalty, runtime).inverse_factor
+        if self._whitener is not None:
+            half = _core.product(self._whitener, self.information, runtime)
+            self.information = _core.product(half, self._whitener.T, runtime)
             self.cross = np.einsum("ij,j->i", self._whitener, self.cross)
 
     def scaled(self, ridge: float) -> tuple[Floats, Floats]:
@@ -75,15 +77,15 @@ class Quadratic:
         matrix, cross = self.scaled(ridge)
         factor = _core.Cholesky(matrix, self.runtime, 0).inverse_factor
         with np.errstate(divide="ignore"):
-            volumes = np.cumsum(np.append(self._intercept_volume, -2 * np.log(factor.diagonal())))
+            volumes = np.cumsum(np.append(self._head_volume, -2 * np.log(factor.diagonal())))
         return self.total - np.cumsum(np.append(0.0, np.einsum("ij,j->i", factor, cross) ** 2)), volumes
 
     def nested_scores(self, ridge: float) -> Floats:
         """-2 log marginal likelihood, up to a constant."""
         squares, volumes = self.nested(ridge)
-        return (
-            misfit_of(np.maximum(squares, 1e-13 * self.total), self.dispersion, self.observations) + volumes
-        )
+        if self.dispersion is None:
+            squares = np.maximum(squares, 1e-13 * self.total)
+        return misfit_of(squares, self.dispersion, self.observations) + volumes
 
     def best_ridge(self, guess: float, least: float, most: float) -> float:
         """By a walk in factors of 2 from the guess, and a parabola through the best three."""
@@ -113,6 +115,4 @@ class Quadratic:
         u[places] = factor.solve(cross[places, None], self.runtime)[:, 0] / np.sqrt(ridge)
         values = np.zeros(len(cross))
         values[places] = (u if self._whitener is None else np.einsum("ji,j->i", self._whitener, u))[places]
-        theta = np.zeros(self._size)
-        theta[self._free] = np.append(np.einsum("ki,i->k", self._intercepts, np.append(-values, 1)), values)
-        return theta
+        return np.append(np.einsum("ki,i->k", self._heads, np.append(-values, 1)), values)

@@ -1,0 +1,26 @@
+"""The criteria that a kind of model works out for itself, and a size that the user gives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from bisector.selection.criterion import Criterion, criterion
+from bisector.selection.nested import NestedModels
+
+criterion("evidence", "marginal likelihood", needs="evidence")(lambda models: models.evidence())
+criterion("cp", "Cp", needs="cp")(lambda models: models.cp())
+
+
+@criterion("size", "size")
+def by_size(models: NestedModels) -> Criterion:
+    """Its one value is the deviance, which is filled in once the model is finished."""
+    size: Any = models.request.size
+    if (
+        isinstance(size, bool)
+        or not isinstance(size, int | np.integer)
+        or not 0 <= size <= models.sizes.max()
+    ):
+        raise ValueError(f"size must be a number of terms from 0 to {models.sizes.max()}, not {size!r}")
+    return Criterion("size", models.sizes, np.full(len(models.sizes), np.nan), int(models.step_with(size)))
