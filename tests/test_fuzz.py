@@ -10,6 +10,7 @@ import fuzz_inputs as inputs
 import fuzz_paths as paths
 import numpy as np
 import pytest
+from fuzz_problems import once_failed
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -42,18 +43,17 @@ SHARES = {
 }
 CHECKS = [check for check, share in SHARES.items() for _ in range(share)]
 
-ONCE_FAILED = {
-    paths.check_glm: "435 534 554 834 1042 1283 1455 1472 1831 2204 2275 3264 14225 16523 16953 18024 21225 "
-    "21273 22375 23042 30620 33281 34422 34761 38773 42122 50009 52429 52709 62106 207007",
-    paths.check_graph: "67640",
-    inputs.check_sparse: "93967 501366 505471",
-    paths.check_lars: "29278 35048 61155",
+VERIFY = {
+    "glm": paths.verify_glm,
+    "graph": paths.verify_graph,
+    "lars": paths.verify_lars,
+    "sparse": inputs.verify_sparse,
 }
 
 
-def run(check, seed):
+def run(check, *arguments, **options):
     try:
-        check(np.random.default_rng(seed))
+        check(*arguments, **options)
     except ValueError as error:
         if not any(refusal in str(error) for refusal in REFUSALS):
             raise
@@ -64,11 +64,11 @@ FIRST = int(os.environ.get("BISECTOR_FUZZ_START", 0))
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + int(os.environ.get("BISECTOR_FUZZ", 500))))
 def test_a_right_answer_or_a_clear_error(seed):
-    run(CHECKS[seed % len(CHECKS)], seed)
+    run(CHECKS[seed % len(CHECKS)], np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize(
-    ("check", "seed"), [(check, int(seed)) for check, seeds in ONCE_FAILED.items() for seed in seeds.split()]
+    ("name", "case"), once_failed().items(), ids=lambda value: value if isinstance(value, str) else ""
 )
-def test_a_problem_that_once_failed(check, seed):
-    run(check, seed)
+def test_a_problem_that_once_failed(name, case):
+    run(VERIFY[name.split()[0]], **case)

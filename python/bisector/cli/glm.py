@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import bisector
-from bisector.cli.names import match_column, match_columns
+from bisector.cli.names import is_mentioned, match_column, match_columns
 from bisector.cli.output import Result, add_choice_arguments, add_save_argument
 from bisector.cli.reader import (
     add_data_arguments,
@@ -122,11 +121,7 @@ def _problem(
     X = frame.drop(columns=[*responses, *names.values()])
     if arguments.formula:
         # So that a dot does not stand for a column that has another job.
-        unnamed = [
-            name
-            for name in names.values()
-            if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", arguments.formula)
-        ]
+        unnamed = [name for name in names.values() if not is_mentioned(name, arguments.formula)]
         model = {
             "X": frame.drop(columns=unnamed),
             "formula": arguments.formula,

@@ -1,10 +1,10 @@
 """Criteria, cross-validation and the selected model, against statsmodels and direct computation."""
 
 import itertools
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import places
 import pytest
 import statsmodels.api as sm
 from matplotlib.figure import Figure
@@ -64,7 +64,7 @@ def test_the_coefficient_table_is_statsmodels(family):
 
 def test_log_likelihoods_are_rs():
     """From logLik(glm(breaks ~ wool + tension, family, warpbreaks)) in R 4.4, and the like for wool."""
-    frame = pd.read_csv(Path(__file__).parents[1] / "docs" / "data" / "warpbreaks.csv")
+    frame = pd.read_csv(places.DATA / "warpbreaks.csv")
     cases = [
         ("breaks", "gaussian", -206.978706),
         ("breaks", "poisson", -242.527983),

@@ -1,10 +1,10 @@
 import io
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import places
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
@@ -15,7 +15,7 @@ from statsmodels.genmod.families import Poisson
 import bisector
 from bisector import geometry
 
-TESTS = Path(__file__).parent
+TESTS = places.TESTS
 R = json.loads((TESTS / "expected" / "geometry.json").read_text())
 DATA = {name: pd.read_csv(TESTS.parent / "docs" / "data" / f"{name}.csv") for name in ["swiss", "warpbreaks"]}
 SWISS = DATA["swiss"]

@@ -1,15 +1,15 @@
 """bisector table."""
 
 import json
-from pathlib import Path
 
 import pandas as pd
+import places
 import pytest
 
 import bisector
 from bisector.cli import main
 
-TITANIC = Path(__file__).parents[1] / "docs" / "data" / "titanic.csv"
+TITANIC = places.DATA / "titanic.csv"
 
 
 def result(capsys, *arguments):

@@ -103,7 +103,12 @@ def is_separated(given, path):
 
 
 def check_glm(rng):
-    given = problems.regression(rng)
+    given, finer = problems.regression(rng), rng.random() < 0.2
+    criterion = pick(rng, "bic", "bic", "aic", "ebic", "evidence", "evidence")
+    verify_glm(given, finer, criterion, pick(rng, True, True, "ridge", False))
+
+
+def verify_glm(given, finer, criterion, refit):
     family = given["family"]
     path = bisector.glm_path(**given, n_threads=1)
     assert_finite(path.coef, path.intercept, path.radius, path.dispersion, path.coef_at(path.n_steps / 3))
@@ -117,14 +122,12 @@ def check_glm(rng):
     tried_mle = given["ridge"] == "auto" and path.n_steps and "too many" not in str(path.notes)
     if tried_mle and family not in ("gaussian", "multigaussian") and not path.screened_out:
         assert bool(path.separated) == is_separated(given, path)
-    if rng.random() < 0.2 and path.dispersion.min() > 1e-8 * np.var(given["y"]):
+    if finer and path.dispersion.min() > 1e-8 * np.var(given["y"]):
         exact = bisector.glm_path(**given, tol=1e-6, n_threads=1)
         same = np.cumprod([a == b for a, b in zip(path.order, exact.order, strict=True)]).sum()
         steps = slice(int(same) + 1)  # a near tie may go either way, at the same radius
         if path.ridge == exact.ridge:
             assert_allclose(path.radius[steps], exact.radius[steps], atol=5e-3, rtol=1e-3)
-    criterion = pick(rng, "bic", "bic", "aic", "ebic", "evidence", "evidence")
-    refit = pick(rng, True, True, "ridge", False)
     model = path.select(criterion, refit, search=criterion == "evidence" and refit is not False)
     assert_finite(model.coef, model.intercept, model.deviance)
     assert model.summary()
@@ -164,7 +167,12 @@ def check_graph(rng):
     n, d = pick(rng, 3, 5, 10, 40, 200), int(rng.integers(2, 7))
     X = problems.in_odd_units(rng, problems.columns(rng, n, d))
     keep, screen = pick(rng, None, None, [(0, 1)]), pick(rng, "auto", "auto", False, 3)
-    path = bisector.graph_path(X, keep=keep, screen=screen, ridge=pick(rng, "auto", "auto", 0.1), n_threads=1)
+    given = {"X": X, "keep": keep, "screen": screen, "ridge": pick(rng, "auto", "auto", 0.1)}
+    verify_graph(given, pick(rng, "bic", "aic", "ebic", "evidence"), pick(rng, True, False))
+
+
+def verify_graph(given, criterion, refit):
+    X, (n, d), path = given["X"], given["X"].shape, bisector.graph_path(**given, n_threads=1)
     units = np.outer(X.std(axis=0), X.std(axis=0))
     precisions = np.array([path.precision(step) * units for step in range(path.n_steps + 1)])
     assert np.linalg.eigvalsh(precisions).min() > 0
@@ -173,7 +181,7 @@ def check_graph(rng):
     target = (1 - path.ridge) * np.corrcoef(X.T) + path.ridge * np.eye(d)
     edges = tuple(np.array(path.edges(0), int).reshape(-1, 2).T)
     assert_allclose(np.linalg.inv(precisions[0])[edges], target[edges], atol=1e-2 / np.sqrt(n))
-    model = path.select(pick(rng, "bic", "aic", "ebic", "evidence"), pick(rng, True, False), n_threads=1)
+    model = path.select(criterion, refit, n_threads=1)
     assert_finite(path.radius, model.deviance, model.log_likelihood)
 
 
@@ -203,8 +211,13 @@ def check_lars(rng):
     several = method == "lar" and rng.random() < 0.3
     y = problems.response(rng, "multigaussian" if several else "gaussian", X @ rng.integers(-1, 2, p))
     groups = rng.integers(0, 4, p).tolist() if method == "lar" and rng.random() < 0.3 else None
-    X = problems.in_odd_units(rng, X)
-    path = bisector.lars_path(X, y, method=method, groups=groups, n_threads=1)
+    given = {"X": problems.in_odd_units(rng, X), "Y": y, "method": method, "groups": groups}
+    verify_lars(given, pick(rng, "bic", "cp", "aic"))
+
+
+def verify_lars(given, criterion):
+    X, y, n, groups = given["X"], given["Y"], len(given["X"]), given["groups"]
+    path = bisector.lars_path(**given, n_threads=1)
     assert_finite(path.coef, path.intercept, path.rss, path.correlation)
     slack = 1e-4 * np.sum((y - y.mean(axis=0)) ** 2) + 1e-20 * (np.sum(y**2) or 1)
     slack += 2 * np.linalg.norm(y) * max(np.linalg.norm(rounding_of(X, b)) for b in path.coef)
@@ -215,7 +228,7 @@ def check_lars(rng):
     clear = vectors[:, values > 1e-4]
     if groups is None:
         assert squares[-1] <= np.sum((y - clear @ (clear.T @ y)) ** 2) + 10 * slack
-    model = path.select("cv" if path.sigma2 is None else pick(rng, "bic", "cp", "aic"), cv=3)
+    model = path.select("cv" if path.sigma2 is None else criterion, cv=3)
     assert_finite(model.coef, model.intercept, model.deviance)
 
 

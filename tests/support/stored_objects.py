@@ -1,14 +1,14 @@
 """One small object of each kind that users pickle, and what can be read from it.
 
-`python tests/stored_objects.py PREFIX`, run with a release installed, writes its files in tests/saved.
+`python tests/support/stored_objects.py PREFIX`, run with a release installed, fills tests/saved.
 """
 
 import pickle
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import places
 from scipy import sparse
 
 import bisector
@@ -84,5 +84,5 @@ if __name__ == "__main__":
     import stored_objects  # so that the potential is pickled under this module's name
 
     for name, thing in stored_objects.objects():
-        file = Path(__file__).parent / "saved" / f"{sys.argv[1]}-{name}.pickle"
+        file = places.SAVED / f"{sys.argv[1]}-{name}.pickle"
         file.write_bytes(pickle.dumps((thing, observed(thing)), protocol=4))

@@ -1,10 +1,10 @@
 import json
 import math
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import places
 import pytest
 import reference
 from graph_data import chain, f1, sparse_graph
@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import bisector
 from bisector.cli import main
 
-SWISS = Path(__file__).parents[1] / "docs" / "data" / "swiss.csv"
+SWISS = places.DATA / "swiss.csv"
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def log_likelihood(X, mean, precision):
 
 
 def test_the_mle_of_a_given_graph_is_that_of_r(swiss):
-    expected = json.loads((Path(__file__).parent / "expected" / "ggm.json").read_text())
+    expected = json.loads((places.EXPECTED / "ggm.json").read_text())
     model = bisector.graph_path(swiss, keep=expected["edges"]).select(size=0)
     np.testing.assert_allclose(model.covariance, expected["covariance"], rtol=1e-8)
     assert model.deviance == pytest.approx(expected["deviance"], rel=1e-9)

@@ -374,7 +374,7 @@ def test_cox_separation_is_seen_through_the_rounding_of_large_weights():
 
 
 def test_a_kept_coefficient_is_solved_for_from_far_out_in_a_probit_tail():
-    given = fuzz_problems.regression(np.random.default_rng(52429))
+    given = fuzz_problems.once_failed()["glm probit 8x2"]["given"]
     path = glm_path(**given | {"ridge": glm_path(**given).ridge})
     assert_allclose([path.intercept[1], path.coef[1, 0]], [6.35618, 14.57319], atol=1e-3)
 

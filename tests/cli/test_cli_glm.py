@@ -1,15 +1,15 @@
 import io
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import places
 import pytest
 
 import bisector
 from bisector.cli import main
 
-DATA = Path(__file__).parents[1] / "docs" / "data"
+DATA = places.DATA
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import json
 import os
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import places
 import pytest
 from lars_reference import assert_scalar_path, mrrgv, orthonormal_groups, strength
 from numpy.testing import assert_allclose, assert_array_equal
@@ -30,7 +30,7 @@ def problem(n=40, p=8, q=1, seed=0):
 
 @pytest.mark.parametrize("method", ["lar", "lasso", "forward.stagewise"])
 def test_diabetes_equals_r(method):
-    expected = json.loads((Path(__file__).parent / "expected" / "lars.json").read_text())[method]
+    expected = json.loads((places.EXPECTED / "lars.json").read_text())[method]
     path = lars_path(*load_diabetes(return_X_y=True, scaled=False), method=method)
     actions = [[j + 1 for j in a] + [-j - 1 for j in b] for a, b in zip(path.entered, path.left, strict=True)]
     assert actions[1:] == expected["actions"]

@@ -1,10 +1,10 @@
 import io
 import json
-from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pandas as pd
+import places
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -18,7 +18,7 @@ from bisector import GroupLars, lars_path
 from bisector.cli import main
 
 matplotlib.use("agg")
-SWISS = Path(__file__).parents[1] / "docs" / "data" / "swiss.csv"
+SWISS = places.DATA / "swiss.csv"
 
 
 @pytest.fixture

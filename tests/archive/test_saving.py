@@ -5,10 +5,10 @@ import functools
 import json
 import operator
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import places
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -17,8 +17,8 @@ from numpy.testing import assert_allclose
 import bisector
 from bisector.cli import main
 
-SAVED = Path(__file__).parent / "saved"
-DATA = Path(__file__).parents[1] / "docs" / "data"
+SAVED = places.SAVED
+DATA = places.DATA
 LOOMS, CARS, SWISS, TITANIC = (
     pd.read_csv(DATA / f"{name}.csv") for name in ["warpbreaks", "mtcars", "swiss", "titanic"]
 )

@@ -2,15 +2,15 @@
 
 import pickle
 import pickletools
-from pathlib import Path
 
 import numpy as np
+import places
 import pytest
 import stored_objects
 
 import bisector
 
-FILES = sorted(Path(stored_objects.__file__).with_name("saved").glob("*.pickle"))
+FILES = sorted(places.SAVED.glob("*.pickle"))
 
 
 def assert_same(found, expected):

@@ -1,6 +1,9 @@
 """Tiny random problems, most of them degenerate in some way."""
 
+import json
+
 import numpy as np
+from places import EXPECTED
 from scipy.special import expit, ndtr
 
 
@@ -121,3 +124,13 @@ def uneven_counts(rng):
     means = np.exp(pick(rng, 1, 3, 9) * rng.standard_normal(shape))
     large = 1 + rng.poisson(means / means.sum() * 10 ** rng.uniform(7, 14.9))
     return np.where(rng.random(shape) < pick(rng, 0, 0.1, 0.4), rng.integers(0, 3, shape), large)
+
+
+def once_failed():
+    """Inputs on which a path once went wrong, by name. Each has the arguments of its `verify` function."""
+    cases = json.loads((EXPECTED / "once_failed.json").read_text())
+    for case in cases.values():
+        given = case["given"]
+        for name in given.keys() & {"X", "y", "Y", "sample_weight", "offset"}:
+            given[name] = None if given[name] is None else np.array(given[name])
+    return cases

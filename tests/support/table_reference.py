@@ -3,15 +3,15 @@
 import itertools
 import json
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
+import places
 import reference
 from scipy.optimize import linprog
 from scipy.special import xlogy
 
 # Tables of R's datasets package, and what expected/loglin.R computed from them.
-LOGLIN = json.loads((Path(__file__).parent / "expected" / "loglin.json").read_text())
+LOGLIN = json.loads((places.EXPECTED / "loglin.json").read_text())
 
 
 def classic(name):

@@ -185,7 +185,7 @@ def test_the_plot_names_the_last_terms():
 
 
 def test_projections_that_overshoot_do_not_cycle():
-    given = fuzz_problems.regression(np.random.default_rng(55569))
+    given = fuzz_problems.once_failed()["glm binomial 3x6"]["given"]
     assert glm_path(**given).radius == pytest.approx(glm_path(**given, tol=1e-7).radius, abs=1e-3)
 
 
@@ -195,7 +195,7 @@ def test_a_flat_marginal_likelihood_gives_one_ridge_in_any_units():
 
 
 def test_near_twins_leave_the_other_coefficients_within_tol():
-    given = fuzz_problems.regression(np.random.default_rng(207007))
+    given = fuzz_problems.once_failed()["glm poisson 15x8"]["given"]
     path, exact = glm_path(**given), glm_path(**given, tol=1e-7)
     errors = np.sqrt(exact.select(size=exact.n_steps).covariance.diagonal())
     assert (np.abs(estimates(path) - estimates(exact)) <= 1e-3 * errors).all()

@@ -42,9 +42,9 @@ def assert_same_path(path, expected, given):
     assert_allclose(ours, theirs, atol=1e-2 * max(scale, np.abs(theirs).max(initial=0)))
 
 
-def check_predictions(rng, path, table, X, offset):
+def check_predictions(criterion, path, table, X, offset):
     """`table` is what the path was given, and X the same as a dense array."""
-    model = path.select(pick(rng, "bic", "evidence"))
+    model = path.select(criterion)
     eta = X @ model.coef + model.intercept + (0 if offset is None else offset)
     rounding = 1e3 * rounding_of(X, model.coef).max()
     assert_allclose(np.asarray(model.linear_predictor(table, offset)), eta, rtol=1e-9, atol=rounding)
@@ -52,11 +52,15 @@ def check_predictions(rng, path, table, X, offset):
 
 def check_sparse(rng):
     given = problems.regression(rng)
-    X = given["X"] = given["X"] * (rng.random(given["X"].shape) < pick(rng, 1, 0.6, 0.2))
-    table = pick(rng, sparse.csc_array, sparse.csr_matrix, sparse.coo_array)(X)
+    given["X"] = given["X"] * (rng.random(given["X"].shape) < pick(rng, 1, 0.6, 0.2))
+    verify_sparse(given, pick(rng, "csc_array", "csr_matrix", "coo_array"), pick(rng, "bic", "evidence"))
+
+
+def verify_sparse(given, storage, criterion):
+    table = getattr(sparse, storage)(given["X"])
     path = bisector.glm_path(**given | {"X": table}, n_threads=1)
     assert_same_path(path, bisector.glm_path(**given, n_threads=1), given)
-    check_predictions(rng, path, table, X, given["offset"])
+    check_predictions(criterion, path, table, given["X"], given["offset"])
 
 
 def check_dask(rng):
@@ -69,7 +73,7 @@ def check_dask(rng):
     with dask.config.set(scheduler="threads", num_workers=2):
         path = bisector.glm_path(**given | {"X": table}, n_threads=1)
         assert_same_path(path, bisector.glm_path(**given, n_threads=1), given)
-        check_predictions(rng, path, table, X, given["offset"])
+        check_predictions(pick(rng, "bic", "evidence"), path, table, X, given["offset"])
 
 
 def frame_problem(rng):
@@ -115,7 +119,7 @@ def check_frame(rng):
     dense = on_rows(given, rows) | {"X": X, "groups": groups}
     if groups:
         assert_same_path(path, bisector.glm_path(**dense, n_threads=1), dense)
-    check_predictions(rng, path, frame[rows], X, dense["offset"])
+    check_predictions(pick(rng, "bic", "evidence"), path, frame[rows], X, dense["offset"])
 
 
 def check_interactions(rng):
@@ -131,7 +135,7 @@ def check_interactions(rng):
         free = np.flatnonzero(path.coef[0])
         estimate = path.intercept[0], path.coef[0], path.dispersion[0], path.family
         assert distance_to_mle(dense | {"X": X}, free, *estimate) < 0.01
-    check_predictions(rng, path, frame[rows], X, dense["offset"])
+    check_predictions(pick(rng, "bic", "evidence"), path, frame[rows], X, dense["offset"])
 
 
 def check_gram(rng):
