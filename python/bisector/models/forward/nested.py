@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -18,6 +17,8 @@ from bisector.models.regression.nested import RowModels
 from bisector.selection.criteria.information import extension
 from bisector.selection.criterion import RULES, Criterion, best_of
 from bisector.selection.nested import Request, sizes_to_try
+
+_ROUNDING = 1e-12  # of a difference of two sums of squares, as a share of the larger
 
 
 class ForwardModels(RowModels):
@@ -39,6 +40,7 @@ class ForwardModels(RowModels):
                 f"the columns leaves degrees of freedom to estimate it (n is {problem.data.n:g}); "
                 "use the criterion 'auto' or 'cv', or give sigma2"
             )
+        self._gram, self._cross = np.zeros((0, 0)), np.zeros((0, len(problem.scales)))
         # Under an extended penalty, the shrinkage of the path's own estimates would hide real terms.
         extended = request.criterion == "auto" and request.refit and extension(self.candidates, self.n) > 0
         self._refitted = set(self.steps_to_validate().tolist() if extended else [])
@@ -47,19 +49,26 @@ class ForwardModels(RowModels):
     def parameters(self) -> Floats:
         counts = self.knots.freedom
         if self._refitted:
-            columns = np.array([len(self.knots.support(step)) for step in range(len(counts))])
+            columns = np.array([np.count_nonzero(values.any(axis=1)) for values in self.knots.values])
             counts = (columns + self.data.intercept) * len(self.problem.scales)
         return counts + (self._given is None)
 
     def misfit(self, step: int) -> float:
-        problem, squares = self.problem, self.knots.squares[step]
+        squares = self.knots.squares[step]
         if step in self._refitted:
-            squares = min(squares, problem.pooled(problem.squares(*problem.coefficients(*self._refit(step)))))
+            gained = (
+                self._refit(step)[1] * self._cross[self.knots.support(step)]
+            ).sum() * self.problem.unit**2
+            squares = min(squares, max(self.knots.squares[0] - gained, _ROUNDING * self.knots.squares[0]))
+        return self._misfit_of(squares)
+
+    def _misfit_of(self, squares: float) -> float:
         variance = self._given or squares / self.n
         return float(self.n * np.log(2 * np.pi * variance) + squares / variance)
 
     def least_misfit(self) -> float:
-        return self.misfit(self.knots.steps) if self._refitted and self.knots.error_variance else -np.inf
+        is_bound = self._refitted and self.knots.error_variance and self.method.max_steps is None
+        return self._misfit_of(self.knots.squares[-1]) if is_bound else -np.inf
 
     def cp(self) -> Criterion:
         return best_of(
@@ -76,14 +85,14 @@ class ForwardModels(RowModels):
             notes = [*notes, f"At this size the path has a tie between {names}, so the model has them all."]
         return final_model(self.problem, self.knots, criterion, bool(self.request.refit), notes)
 
-    @cached_property
-    def _products(self) -> tuple[Floats, Floats]:
-        return self.problem.matrix.gram(self.knots.columns + 1), self.problem.cross(self.knots.columns)
-
     def _refit(self, step: int) -> tuple[Ints, Floats]:
-        (gram, cross), used = self._products, self.knots.support(step)
-        return self.knots.columns[used], self.problem.factor(gram[np.ix_(used, used)]).solve(
-            cross[used], self.runtime
+        """Columns are in the order of entry, so small models need only a corner of the Gram matrix."""
+        used, entered = self.knots.support(step), len(self.knots.values[step])
+        if entered > len(self._cross):
+            columns = self.knots.columns[: 4 * entered + 50]
+            self._gram, self._cross = self.problem.matrix.gram(columns + 1), self.problem.cross(columns)
+        return self.knots.columns[used], self.problem.factor(self._gram[np.ix_(used, used)]).solve(
+            self._cross[used], self.runtime
         )
 
     def _problem_of(self, rows: Ints, threads: int) -> LeastSquares:

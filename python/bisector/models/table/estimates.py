@@ -13,7 +13,7 @@ from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.table.candidates import TOLERANCE_SHARE, Candidates, pose
 from bisector.models.table.refit import Estimate, maximum_likelihood, means, positive_cells
-from bisector.models.table.ridge import ridge_refit
+from bisector.models.table.ridge import FIRST_RIDGE, ridge_refit
 from bisector.models.table.table import Mask
 from bisector.paths.trace import Trace
 
@@ -48,9 +48,11 @@ class Estimates:
         coding = self.problem.coding
         return positive_cells(coding, self.counts, np.arange(coding.main_effects), self.runtime)
 
-    def with_ridge(self, step: int) -> tuple[Estimate, float]:
+    def with_ridge(self, step: int, guess: float = FIRST_RIDGE) -> tuple[Estimate, float, float]:
         coordinates = self.problem.coordinates(self.trace, step)
-        return ridge_refit(self.problem.coding, self.counts, self._ridge_support, coordinates, self.runtime)
+        return ridge_refit(
+            self.problem.coding, self.counts, self._ridge_support, coordinates, self.runtime, guess
+        )
 
     def parameter_counts(self, refit: Refit) -> Ints:
         problem = self.problem

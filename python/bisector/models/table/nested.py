@@ -13,6 +13,7 @@ from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.table.estimates import Estimates
 from bisector.models.table.model import TableModel, describe
+from bisector.models.table.ridge import FIRST_RIDGE
 from bisector.selection.criterion import Criterion, best_of
 from bisector.selection.nested import Request, Resampled
 
@@ -53,12 +54,10 @@ class Tables(Resampled):
 
     def evidence(self) -> Criterion:
         """-2 log marginal likelihood, plus the log of the number of candidates for each one chosen."""
-        values = np.full(len(self.sizes), np.nan)
+        values, ridge = np.full(len(self.sizes), np.nan), FIRST_RIDGE
         for step in self._plausible_steps().tolist():
-            values[step] = self.estimates.with_ridge(step)[1] + self.sizes[step] * np.log(
-                max(1, self.candidates)
-            )
-        return best_of("evidence", self.sizes, values)
+            _, values[step], ridge = self.estimates.with_ridge(step, ridge)
+        return best_of("evidence", self.sizes, values + self.sizes * np.log(max(1, self.candidates)))
 
     def finish(self, criterion: Criterion, notes: list[str]) -> TableModel:
         if self.request.options["prune"] and (

@@ -20,9 +20,9 @@ LEAST_RIDGE, FIRST_RIDGE = 0.1, 10.0
 
 
 def ridge_refit(
-    coding: Coding, counts: Floats, support: Mask, coordinates: Ints, runtime: Runtime
-) -> tuple[Estimate, float]:
-    """The posterior mode, and -2 log marginal likelihood by Laplace's method, up to a constant.
+    coding: Coding, counts: Floats, support: Mask, coordinates: Ints, runtime: Runtime, guess: float
+) -> tuple[Estimate, float, float]:
+    """The posterior mode; -2 log marginal likelihood by Laplace's method, up to a constant; and the ridge.
 
     Main effects have no prior, so the `support` must be one on which they have an MLE.
     """
@@ -42,11 +42,11 @@ def ridge_refit(
         gradient = np.append(np.zeros(mains), -ridge * variance @ theta[mains:])  # which the ridge cancels
         return (mode, ridge), Quadratic(theta, 0.0, gradient, information, mains, variance, runtime)
 
-    mode, ridge = settle_ridge(fit, FIRST_RIDGE, LEAST_RIDGE, 1e3 * counts.sum())
+    mode, ridge = settle_ridge(fit, guess, LEAST_RIDGE, 1e3 * counts.sum())
     size = float((np.outer(theta[mains:], theta[mains:]) * variance).sum())
     estimate = estimate_of(mode, model, coordinates, support)
     prior = len(variance) * math.log(ridge) + _core.Cholesky(variance, runtime).log_determinant
-    return estimate, estimate.deviance(counts) + ridge * size + mode.log_determinant() - prior
+    return estimate, estimate.deviance(counts) + ridge * size + mode.log_determinant() - prior, ridge
 
 
 def _interaction_variance(model: _core.LogLinear, mains: int, cells: int, runtime: Runtime) -> Floats:
