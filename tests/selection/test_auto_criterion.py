@@ -194,3 +194,16 @@ def test_the_estimators_take_next_to_no_wide_noise(rng):
     ]:
         ys = (rng.normal(size=(60, 1)) + 0.3 * rng.normal(size=(60, responses)) for _ in range(12))
         assert sum(len(estimator.fit(rng.normal(size=(60, 300)), y.squeeze()).model_.terms) for y in ys) <= 12
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda rng: rng.lognormal(size=(100, 600)), lambda rng: 1.0 * (rng.random((100, 600)) < 0.03)]
+)
+def test_outliers_of_y_do_not_pick_columns(rng, draw):
+    for select in (lambda *data: glm_path(*data).select(), lambda *data: bisector.lars_path(*data).select()):
+        assert sum(len(select(draw(rng), rng.lognormal(size=100)).terms) for _ in range(8)) <= 4
+
+
+def test_heavy_tails_that_a_column_explains_hide_no_other(rng):
+    X = np.c_[rng.lognormal(0, 1.5, (100, 300)), rng.normal(size=100)]
+    assert glm_path(X, X[:, 0] + 0.8 * X[:, 300] + rng.normal(size=100)).select().terms == [0, 300]

@@ -72,6 +72,10 @@ class NestedModels(ABC):
         """By how much noise lowers the misfit faster than the model expects."""
         return 1.0
 
+    def tail_excess(self, chosen: Criterion | None) -> float:
+        """By how much this model's residuals, or the smallest's, raise the best gain by chance."""
+        return 1.0
+
     def step_with(self, size: Any) -> Any:
         return self.sizes[0] - size
 

@@ -14,6 +14,7 @@ from bisector.models.forward.knots import Knots, Options, trace
 from bisector.models.forward.least_squares import LeastSquares
 from bisector.models.forward.model import LarsModel
 from bisector.models.regression.nested import RowModels
+from bisector.models.regression.tails import tail_excess
 from bisector.selection.criteria.information import extension
 from bisector.selection.criterion import RULES, Criterion, best_of
 from bisector.selection.nested import Request, sizes_to_try
@@ -69,6 +70,12 @@ class ForwardModels(RowModels):
     def least_misfit(self) -> float:
         is_bound = self._refitted and self.knots.error_variance and self.method.max_steps is None
         return self._misfit_of(self.knots.squares[-1]) if is_bound else -np.inf
+
+    def tail_excess(self, chosen: Criterion | None) -> float:
+        problem, (columns, values) = self.problem, self._refit(chosen.step if chosen else 0)
+        if problem.y.shape[1] > 1 or problem.matrix.is_remote:
+            return 1.0
+        return tail_excess(problem.matrix, (problem.y - problem.matrix.times(columns + 1, values))[:, 0])
 
     def cp(self) -> Criterion:
         return best_of(

@@ -17,6 +17,8 @@ from bisector.models.regression.pilot import overdispersion, solve_path
 from bisector.models.regression.refits import Refits
 from bisector.models.regression.search import select_by_evidence
 from bisector.models.regression.start import Options, make_likelihood
+from bisector.models.regression.tails import tail_excess
+from bisector.selection.criteria.information import allowing_for_tails
 from bisector.selection.criterion import Criterion
 from bisector.selection.nested import Request, Resampled
 
@@ -65,8 +67,24 @@ class Regressions(RowModels):
     def overdispersion(self) -> float:
         return overdispersion(self.fits)
 
+    def tail_excess(self, chosen: Criterion | None) -> float:
+        likelihood, data = self.fits.likelihood, self.data
+        if not data.family.traits.is_normal or data.y.ndim > 1 or data.made_up or likelihood.matrix.is_remote:
+            return 1.0
+        estimate = (
+            self._found[0]
+            if self._found
+            else self.fits.maximum_likelihood(chosen.step if chosen else len(self.sizes) - 1)
+        )
+        return tail_excess(likelihood.matrix, likelihood.over_rows(estimate.theta)(lambda y, eta, _: y - eta))
+
     def evidence(self) -> Criterion:
-        criterion, estimate, notes = select_by_evidence(self.fits, self.request.options["search"])
+        if self.fits.solution.overfitted:
+            return allowing_for_tails(self, self._by_evidence)
+        return self._by_evidence(1.0)
+
+    def _by_evidence(self, excess: float) -> Criterion:
+        criterion, estimate, notes = select_by_evidence(self.fits, self.request.options["search"], excess)
         if self.request.refit:
             self._found = estimate, notes
         return criterion

@@ -48,9 +48,10 @@ class _Scored:
         return self.estimate.penalty.ridge
 
 
-def select_by_evidence(refits: Refits, search: bool) -> tuple[Criterion, Estimate, list[str]]:
-    """The criterion along the path, the finished estimate, and notes on it."""
+def select_by_evidence(refits: Refits, search: bool, excess: float) -> tuple[Criterion, Estimate, list[str]]:
+    """The criterion, the finished estimate, and notes on it. `excess` multiplies a term's cost."""
     chooser = _Chooser(refits)
+    chooser.cost *= excess
     criterion, on_path = chooser.scan_path()
     best = chooser.improve(on_path) if search else on_path
     if search and (dense := chooser.dense_rival(best.score)) is not None:
@@ -213,10 +214,10 @@ class _Chooser:
     def dense_rival(self, score: float) -> Estimate | None:
         """The ridge fit of all terms, if its score is better than this one. It pays no cost per term.
 
-        Where it can fit anything, it pays for one, or it would often beat the empty model by chance.
+        Where it can fit anything, it must beat the smallest model by one term's cost, or it would by chance.
         """
         if self.solution.overfitted:
-            score -= self.cost
+            score = min(score, self._fit(self.kept, None).score - self.cost)
         if len(self.candidates) < 2 or (self.sizes.sum() > MOST_DENSE and len(self.solution.screened_out)):
             return None
         likelihood, free = self.likelihood, self.refits.coordinates(self._in_order(self.candidates))

@@ -27,9 +27,22 @@ def by_information(models: NestedModels) -> Criterion:
             f"The response varies {excess:.3g} times as much as its family expects. The criterion allows for "
             "that, but the standard errors do not."
         )
-    return least(
-        "bic" if name == "auto" and extension(models.candidates, models.n) == 0 else name, models, penalty
-    )
+    if name == "auto" and extension(models.candidates, models.n) > 0:
+        return allowing_for_tails(models, lambda excess: least(name, models, excess * penalty))
+    return least("bic" if name == "auto" else name, models, penalty)
+
+
+def allowing_for_tails(models: NestedModels, choose: Callable[[float], Criterion]) -> Criterion:
+    """Heavy tails that a chosen model explains were signal, so the choice is made again, less warily."""
+    excess = models.tail_excess(None)
+    chosen = choose(excess)
+    while excess > 1 and (less := models.tail_excess(chosen)) < 0.8 * excess:
+        excess, chosen = less, choose(less)
+    if excess > 1:
+        models.notes.append(
+            f"The residuals have heavy tails, so each term had to gain {excess:.2g} times as much."
+        )
+    return chosen
 
 
 def penalties(name: str, models: NestedModels) -> Floats:
