@@ -4,6 +4,7 @@ import pickle
 import weakref
 from collections import Counter
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from scipy import sparse
 
 import bisector
 from bisector import families
-from bisector.data.storage import ChunkedStorage, chunked, tasks
+from bisector.data.storage import ChunkedStorage, chunked
 from bisector.foundations.runtime import Runtime
 
 dask = pytest.importorskip("dask")
@@ -133,9 +134,8 @@ def test_no_chunk_outlives_its_turn(serial, unpersisted):
 
 def test_a_custom_family_is_the_same_in_every_task():
     """Otherwise each would compile it. This one has lambdas, which are pickled by value."""
-    sent = [pickle.dumps(tasks._Call(lambda chunk, family, _: family, (LOGISTIC, turn))) for turn in range(2)]
-    first, second = (pickle.loads(call)(None) for call in sent)
-    assert first.functions == second.functions != LOGISTIC.functions
+    first, second = (pickle.loads(cloudpickle.dumps(LOGISTIC)) for _ in range(2))
+    assert first.functions != second.functions and first._compiled is second._compiled
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "cox"])

@@ -3,11 +3,13 @@
 import pickle
 from functools import cache
 
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 from stored_objects import COUNTS, TABLE, X, Y, potential
 
 import bisector
@@ -131,9 +133,40 @@ def test_stability_counts_each_term(kind):
     assert shares.sum() == pytest.approx(1) and shares.equals(
         path.stability(n_subsamples=6, size=1, n_jobs=2)
     )
-    assert path.stability("BIC", n_subsamples=2).between(0, 1).all()
+    assert all(path.stability(name, n_subsamples=2, cv=2).between(0, 1).all() for name in ("BIC", "cv"))
     with pytest.raises(ValueError, match="fraction between 0 and 1"):
         path.stability(fraction=2)
+
+
+@with_rows
+def test_folds_and_subsamples_run_in_other_processes(kind):
+    path = path_of(kind)
+    with joblib.parallel_config(backend="loky"):
+        values, shares = (
+            path.select("cv", n_jobs=2).criterion.values,
+            path.stability(n_subsamples=2, n_jobs=2),
+        )
+    np.testing.assert_array_equal(values, path.select("cv").criterion.values)
+    assert shares.equals(path.stability(n_subsamples=2))
+
+
+@pytest.mark.parametrize("follow", [bisector.glm_path, bisector.lars_path, bisector.graph_path])
+def test_a_user_s_folds_go_by_the_input_s_rows_and_labels(follow):
+    frame = GAPS.set_axis(range(100, 140))
+    path = follow(frame, *([] if follow is bisector.graph_path else ["y"]), missing="drop")
+    groups = pd.Series(np.arange(40) // 10, frame.index)
+    folds = [
+        {"cv": list(KFold(4).split(frame))},
+        {"cv": 4, "cv_groups": groups.sample(frac=1, random_state=0)},
+    ]
+    by_rows, by_labels = (path.select("cv", **options).criterion.values for options in folds)
+    np.testing.assert_allclose(by_rows, by_labels)
+
+
+def test_kept_terms_are_always_chosen():
+    assert bisector.table_path(TABLE, keep=[(0, 1)]).stability(n_subsamples=2).to_dict()[0, 1] == 1
+    assert bisector.graph_path(X, keep=[(0, 1)]).stability(n_subsamples=2).to_dict()[0, 1] == 1
+    assert bisector.glm_path(X, Y, keep=[3]).stability(n_subsamples=2)[3] == 1
 
 
 def test_a_path_without_rows_says_so():
@@ -175,3 +208,5 @@ def test_an_estimator_has_its_path_and_model(estimator):
     assert copied.score(FRAME, y) == fitted.score(FRAME, y) and copied.get_params() == fitted.get_params()
     assert copied.path_.order == fitted.path_.order and "chosen by BIC" in copied.model_.summary()
     assert list(copied.feature_names_in_) == list(FRAME) and type(clone(copied)) is type(estimator)
+    lower, upper = (clone(estimator).set_params(criterion=name).fit(FRAME, y) for name in ("auto", "AUTO"))
+    assert lower.model_.summary() == upper.model_.summary()

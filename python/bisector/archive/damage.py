@@ -211,6 +211,7 @@ def _table_model(model: Any) -> None:
     _shapes(model, fitted_counts=counts.shape, _estimates=parameters, _standard_errors=parameters)
     _numbers(model, "fitted_counts")
     _require(model.refit in (True, False, "ridge"), f"there is no refit {model.refit!r}")
+    _require(all(model._terms), "a term has no factor")
     _places("a term", [axis for term in model._terms for axis in term], counts.ndim)
     _require(0 <= model.df <= counts.size - model.n_parameters, "df does not match the table")
 

@@ -18,7 +18,6 @@ from bisector.data.terms import Terms
 from bisector.data.weights import KINDS, MEANINGS, kind_of, unit_of
 from bisector.families import Family
 from bisector.foundations.labels import in_name_order, match_rows
-from bisector.foundations.resampling import make_folds
 from bisector.foundations.saving import pickled
 from bisector.foundations.validation import (
     Floats,
@@ -130,20 +129,6 @@ class Dataset:
         y, weights, source = self.y[rows], self.weights[rows], self.source_rows[rows]
         part = replace(self, X=self.X.rows(rows), y=y, weights=weights, offset=offset, source_rows=source)
         return part.with_weights(self.weight_kind)
-
-    def folds(self, cv: Any, groups: Any, random_state: Any) -> tuple[list[tuple[Ints, Ints]], Floats]:
-        """And their held-out weights. A user's folds count the input's rows, some of which may have gone."""
-        self.require_rows()
-        strata = self.family.strata(self.y)
-        if isinstance(cv, int | np.integer) and groups is None:
-            folds = make_folds(cv, len(self.y), strata, None, random_state)
-        else:
-            place, labels = np.full(self.n_source_rows, -1), np.zeros(self.n_source_rows, np.intp)
-            place[self.source_rows] = np.arange(len(self.y))
-            labels[self.source_rows] = 0 if strata is None else np.unique(strata, return_inverse=True)[1]
-            folds = [(place[a], place[b]) for a, b in make_folds(cv, len(place), labels, groups)]
-            folds = [(train[train >= 0], test[test >= 0]) for train, test in folds if (test >= 0).any()]
-        return folds, np.array([self.weights[test].sum() for _, test in folds])
 
     def mean_deviance(self) -> Callable[[Floats, Floats], float]:
         """As a function of the intercept and the coefficients, so that workers are sent the response once."""

@@ -101,7 +101,7 @@ class _BisectorGlm(PathEstimator):
         self.model_ = self.path_.select(
             **choice,
             refit=self.refit,
-            search=self.criterion == "evidence" and self.refit is not False,
+            search=str(self.criterion).lower() == "evidence" and self.refit is not False,
             cv=self.cv,
             cv_groups=groups,
             random_state=self.random_state,

@@ -74,7 +74,7 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         if not isinstance(self.criterion, str):
             choice["size"] = choice.pop("criterion")
         if self.refit is None:
-            choice["refit"] = self.criterion == "auto"
+            choice["refit"] = str(self.criterion).lower() == "auto"
         self.model_ = self.path_.select(**choice, cv_groups=groups)
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         if np.asarray(y).ndim == 2:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +18,12 @@ from bisector.foundations.validation import Floats, check_values
 
 if TYPE_CHECKING:
     from bisector.families.compiled import Compiled
+
+
+@lru_cache(maxsize=64)
+def _first_copy(key: str) -> dict[int, tuple[Callable[..., float], ...]]:
+    """Each of a worker's tasks unpickles the functions anew, and would otherwise compile them again."""
+    return {}
 
 
 @pickled("custom family")
@@ -44,6 +52,7 @@ class Custom(Dispersed):
     functions: tuple[Callable[..., float], ...] = field(default=(), repr=False)
     start: float = 0.0
     name: str = "custom"
+    _key: str = field(default="", repr=False, compare=False)  # the same in every copy that a pickle makes
 
     def __init__(
         self,
@@ -60,13 +69,15 @@ class Custom(Dispersed):
         functions = (loss, gradient, mean, information)
         if not all(map(callable, functions)):
             raise TypeError("loss, gradient, mean and information must be functions")
-        vars(self).update(functions=functions, start=float(start), name=name)
+        vars(self).update(functions=functions, start=float(start), name=name, _key=uuid.uuid4().hex)
 
     @property
     def _compiled(self) -> Compiled:
         from bisector.families.compiled import compiled
 
-        return compiled(*self.functions)
+        return compiled(
+            *(_first_copy(self._key).setdefault(0, self.functions) if self._key else self.functions)
+        )
 
     def mean(self, eta: Floats) -> Floats:
         return self._compiled.expand(eta)[0]

@@ -8,19 +8,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bisector.foundations.labels import in_row_order
 from bisector.foundations.runtime import Progress, interrupted_by, running
-from bisector.foundations.validation import Ints
+from bisector.foundations.validation import Ints, as_pandas, check_rows
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def make_folds(
-    cv: Any, rows: int, strata: Any = None, groups: Any = None, random_state: Any = 0
+    cv: Any, groups: Any, random_state: Any, used: Ints, total: int, row_labels: Any, strata: Any = None
 ) -> list[tuple[Ints, Ints]]:
-    """`cv` is a number of shuffled folds, a scikit-learn splitter, or pairs of training and test rows."""
-    from sklearn.model_selection import GroupKFold, check_cv
+    """`cv` is a number of shuffled folds, a scikit-learn splitter, or pairs of training and test rows.
 
+    The user's count the input's `total` rows. Those that are returned count the `used` ones.
+    """
+    rows = len(used)
     if isinstance(cv, int | np.integer) and groups is None:
         if not 2 <= cv <= rows:
             raise ValueError(f"cv must be from 2 to the number of rows ({rows}), not {cv}")
@@ -29,12 +32,18 @@ def make_folds(
             np.arange(rows) % cv
         )
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(cv)]
+    from sklearn.model_selection import GroupKFold, check_cv
+
+    if groups is not None:
+        check_rows("groups", groups := in_row_order("groups", as_pandas(groups), row_labels), total)
+    place, classes = np.full(total, -1), np.zeros(total, np.intp)
+    place[used], classes[used] = (
+        np.arange(rows),
+        0 if strata is None else np.unique(strata, return_inverse=True)[1],
+    )
     splitter = GroupKFold(cv) if isinstance(cv, int | np.integer) else check_cv(cv)
-    labels = np.zeros(rows) if strata is None else strata
-    everything = np.arange(rows)
-    return [
-        (everything[train], everything[test]) for train, test in splitter.split(everything, labels, groups)
-    ]
+    folds = [(place[train], place[test]) for train, test in splitter.split(place, classes, groups)]
+    return [(train[train >= 0], test[test >= 0]) for train, test in folds if (test >= 0).any()]
 
 
 def check_subsamples(count: int, share: float) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -93,6 +93,13 @@ class NestedModels(ABC):
 
 class Resampled(NestedModels):
     """Models whose data can be split. Only the kind itself looks inside a fold or a subsample."""
+
+    local: ClassVar[tuple[str, ...]] = ()  # what `rerun` and `held_out` do without, and need not be pickled
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For folds that run in other processes."""
+        state = {name: value for name, value in vars(self).items() if name not in self.local}
+        return state | {"request": replace(self.request, progress=None)}
 
     @abstractmethod
     def folds(self) -> tuple[list[Any], Floats]:

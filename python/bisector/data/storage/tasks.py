@@ -5,13 +5,11 @@ Dask alone would make each chunk in a task of its own, at each of a fit's hundre
 
 from __future__ import annotations
 
-import io
 import pickle
 import uuid
 from collections import Counter, UserList
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
-from types import FunctionType
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -80,6 +78,7 @@ class Chunks:
 
     def each(self, function: Callable[..., Any], *vectors: Floats) -> Callable[..., list[Any]]:
         """Sends the vectors once. Each call of the result lists function(Chunk, *its vectors, ...)."""
+        import cloudpickle
         import dask
 
         _require_open(self._holder)
@@ -91,7 +90,11 @@ class Chunks:
 
         def run(*arguments: Any) -> list[Any]:
             _require_open(client)
-            call: Any = _Call(function, arguments)
+            call: Any = partial(_call, function, arguments)
+            if (
+                client is not None
+            ):  # The scheduler passes one pickle on unopened, and its arrays arrive aligned.
+                call = partial(_call_pickled, cloudpickle.dumps((function, arguments), protocol=4))
             if not self._recipes:  # There may be many tasks, and this sends it once to each worker.
                 call = dask.delayed(call, traverse=False)
             # Taken for one group, the tasks of several passes would be placed with no regard to their data.
@@ -174,34 +177,9 @@ def _on_batch(call: Callable[..., Any], shares: _Batch, values: Any) -> list[Any
     return [call(Chunk(share, values), *share.vectors) for share in shares]
 
 
-class _Call:
-    """Travels as one pickle, which the scheduler passes on unopened, and whose arrays arrive aligned."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.function, self.arguments = function, arguments
-
-    def __call__(self, *own: Any) -> Any:
-        return self.function(*own, *self.arguments)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
-        class Pickler(cloudpickle.Pickler):
-            def reducer_override(self, item: Any) -> Any:
-                ours = ("bisector.", "cloudpickle")
-                if isinstance(item, FunctionType) and not str(item.__module__).startswith(ours):
-                    return _users_function, (cloudpickle.dumps(item),)
-                return super().reducer_override(item)
-
-        Pickler(file := io.BytesIO(), protocol=4).dump((self.function, self.arguments))
-        return partial, (_call_pickled, file.getvalue())
+def _call(function: Callable[..., Any], arguments: tuple[Any, ...], *own: Any) -> Any:
+    return function(*own, *arguments)
 
 
 def _call_pickled(pickled: bytes, *own: Any) -> Any:
-    return _Call(*pickle.loads(pickled))(*own)
-
-
-@lru_cache(maxsize=64)
-def _users_function(pickled: bytes) -> Any:
-    """The same object in every task, or else a custom family would be compiled anew for each."""
-    return pickle.loads(pickled)
+    return _call(*pickle.loads(pickled), *own)

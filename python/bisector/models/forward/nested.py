@@ -26,10 +26,12 @@ class ForwardModels(RowModels):
     options: ClassVar = {"sigma2": None}
     refits = (True, False)
     are_maximised = False
+    local = ("problem", "_gram", "_cross")
 
     def __init__(self, request: Request, problem: LeastSquares, knots: Knots, method: Options) -> None:
         super().__init__(request, problem.runtime, knots.sizes, len(knots.terms.present()))
         self.problem, self.knots, self.method, self.data = problem, knots, method, problem.data
+        self._pooling = (problem.unit / problem.scales) ** 2  # how the criteria weigh the responses
         self.n, sigma2 = problem.data.n * len(problem.scales), request.options["sigma2"]
         if sigma2 is not None and not (isinstance(sigma2, Real) and 0 < float(sigma2) < np.inf):
             raise ValueError(f"sigma2 must be positive and finite, not {sigma2!r}")
@@ -120,5 +122,5 @@ class ForwardModels(RowModels):
         else:
             levels = self.knots.levels[steps] * np.sqrt(inner.data.n / self.data.n)
             fits = map(inner.knots.at, np.interp(-levels, -inner.knots.levels, np.arange(len(inner.sizes))))
-        squares = [self.problem.pooled(rest.squares(*inner.problem.coefficients(*fit))) for fit in fits]
+        squares = [rest.squares(*inner.problem.coefficients(*fit)) @ self._pooling for fit in fits]
         return np.array(squares) / rest.data.weights.sum()

@@ -10,7 +10,7 @@ import numpy as np
 
 from bisector.foundations.resampling import make_folds, make_subsamples
 from bisector.foundations.runtime import Runtime
-from bisector.foundations.validation import Floats, Ints, check_rows
+from bisector.foundations.validation import Floats, Ints
 from bisector.models.graph.final import final_model
 from bisector.models.graph.model import GraphModel
 from bisector.models.graph.sample import Sample, covariance_about_zero, log_volume, named
@@ -25,6 +25,7 @@ _MOST_CV_SIZES = 64  # since each costs a fit of the whole graph
 
 class Graphs(Resampled):
     options: ClassVar = {"ridge": 0.0}
+    local = ("estimates",)
 
     def __init__(self, request: Request, sample: Sample, walk: Walk, runtime: Runtime) -> None:
         super().__init__(request, runtime, walk.sizes, walk.settings.n_eligible(walk.nodes))
@@ -71,10 +72,10 @@ class Graphs(Resampled):
         return self.sample.rows
 
     def folds(self) -> tuple[list[Any], Floats]:
-        request = self.request
-        if request.cv_groups is not None:
-            check_rows("groups", request.cv_groups, len(self._rows))
-        folds = make_folds(request.cv, len(self._rows), None, request.cv_groups, request.random_state)
+        request, sample = self.request, self.sample
+        used = np.arange(len(self._rows)) if sample.source_rows is None else sample.source_rows
+        rows = used, len(self._rows) + sample.dropped_rows, sample.row_labels
+        folds = make_folds(request.cv, request.cv_groups, request.random_state, *rows)
         return folds, np.array([len(test) for _, test in folds], float)
 
     def subsamples(self, count: int, fraction: float) -> list[Any]:
@@ -85,6 +86,10 @@ class Graphs(Resampled):
         settings, runtime = self.walk.settings, Runtime(threads)
         tol = max(settings.tol, ORDER_TOL) if self.request.refit else settings.tol
         sample = Sample(self.sample.labels, len(subsample), *self.sample.correlation_of(subsample, runtime))
+        if self.request.criterion == "cv":
+            sample = replace(
+                sample, rows=self._rows[subsample] - sample.mean, assume_centered=self.sample.assume_centered
+            )
         settings = replace(settings, screen=self.walk.trace.steps, tol=tol)
         return Graphs(
             self.request,

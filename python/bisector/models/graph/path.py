@@ -137,7 +137,7 @@ class GraphPath(BisectorPath, Selectable[GraphModel]):
 
     def without_data(self) -> GraphPath:
         """A copy that is small to pickle. It can do all but cross-validate and subsample."""
-        return replace(self, _sample=replace(self._sample, rows=None))
+        return replace(self, _sample=replace(self._sample, rows=None, row_labels=None))
 
     def _models(self, request: Request) -> Graphs:
         return Graphs(request, self._sample, self._walk, Runtime.quiet(request.n_threads))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from bisector.foundations.validation import (
     check_choice,
     check_finite,
     check_values,
+    is_pandas,
     listed,
     position_of,
 )
@@ -47,6 +48,8 @@ class Sample:
     rows: Floats | None = None
     assume_centered: bool = False
     dropped_rows: int = 0
+    source_rows: Ints | None = None  # where each row stood in the input, if some were dropped
+    row_labels: Any = None
 
     def correlation_of(self, rows: Ints, runtime: Runtime) -> tuple[Floats, Floats, Floats]:
         """The mean, scales and correlation of some rows. A column that is constant there stands alone."""
@@ -110,7 +113,8 @@ def read_sample(
         raise ValueError(f"{name} has no columns")
     check_memory(SQUARES_AT_PEAK * len(labels) ** 2, f"a graph of {len(labels):,} variables", "use fewer")
     if covariance is None:
-        return _from_data(matrix, labels, missing, assume_centered, runtime)
+        sample = _from_data(matrix, labels, missing, assume_centered, runtime)
+        return replace(sample, row_labels=X.index if is_pandas(X) else None)
     return _from_covariance(matrix, labels, n_samples, runtime)
 
 
@@ -144,9 +148,8 @@ def _from_data(X: Floats, labels: list[Any], missing: str, assume_centered: bool
         rows = X - mean
     covariance = covariance_about_zero(rows, runtime)
     _check_variances("X", covariance, labels)
-    return Sample(
-        labels, len(X), mean, *standardised(covariance), rows, assume_centered, int(incomplete.sum())
-    )
+    dropped = (int(incomplete.sum()), np.flatnonzero(~incomplete)) if incomplete.any() else (0, None)
+    return Sample(labels, len(X), mean, *standardised(covariance), rows, assume_centered, *dropped)
 
 
 def _check_variances(name: str, covariance: Floats, labels: list[Any]) -> None:

@@ -21,7 +21,7 @@ def working_dispersion(likelihood: Likelihood, theta: Floats, free: Ints, ridge:
 def scaled_dispersion(likelihood: Likelihood, theta: Floats, parameters: float) -> float | None:
     """In the likelihood's units, and never under a known one."""
     family = likelihood.data.family
-    if not family.variance.may_overdisperse(likelihood.data.y):
+    if likelihood.profiles_dispersion or not family.variance.may_overdisperse(likelihood.data.y):
         return family.known_dispersion and 1.0
     found = score_dispersion(likelihood, theta, parameters) / likelihood.units.y_scale**2
     return max(found, 1e-12 if family.known_dispersion is None else 1.0)

@@ -117,6 +117,11 @@ class Likelihood(ABC):
     def log_likelihood(self, deviance: float) -> float:
         return self.data.family.log_likelihood(self.data.y, self.data.weights, deviance)
 
+    @cached_property
+    def profiles_dispersion(self) -> bool:
+        """Whether each model's likelihood has its own, as a quasi-likelihood's cannot."""
+        return self.data.family.known_dispersion is None and not np.isnan(self.log_likelihood(1.0))
+
     @abstractmethod
     def misfit(self, deviance: float) -> float:
         """-2 log-likelihood, or what the criteria take for it."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bisector.data.dataset import Dataset
-from bisector.foundations.resampling import make_subsamples
+from bisector.foundations.resampling import make_folds, make_subsamples
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.regression.likelihood import Estimate
@@ -29,7 +29,11 @@ class RowModels(Resampled):
     data: Dataset
 
     def folds(self) -> tuple[list[Any], Floats]:
-        return self.data.folds(self.request.cv, self.request.cv_groups, self.request.random_state)
+        data, request = self.data, self.request
+        data.require_rows()
+        rows = data.source_rows, data.n_source_rows, data.row_labels, data.family.strata(data.y)
+        folds = make_folds(request.cv, request.cv_groups, request.random_state, *rows)
+        return folds, np.array([data.weights[test].sum() for _, test in folds])
 
     def subsamples(self, count: int, fraction: float) -> list[Any]:
         y = self.data.y
@@ -45,6 +49,7 @@ class RowModels(Resampled):
 
 class Regressions(RowModels):
     options: ClassVar = {"search": False}
+    local = ("fits", "_found")
 
     def __init__(self, request: Request, fits: Refits, start: Options) -> None:
         if request.options["search"] and (request.criterion != "evidence" or request.refit is False):

@@ -94,6 +94,6 @@ def overdispersion(refits: Refits) -> float:
     rate = (likelihood.misfit(1.01 * deviance) - likelihood.misfit(deviance)) / (0.01 * deviance)
     excess = score_dispersion(likelihood, theta, parameters) * rate
     # A misfit that estimates the dispersion itself makes no allowance for the parameters.
-    if data.family.known_dispersion is None and not math.isnan(likelihood.log_likelihood(deviance)):
+    if likelihood.profiles_dispersion:
         excess *= max(rows - parameters, 1) / rows
     return excess if excess > 1 + 2 * math.sqrt(2 / max(rows - parameters, 1)) else 1.0

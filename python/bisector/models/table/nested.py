@@ -34,6 +34,9 @@ class Tables(Resampled):
         self.estimates, self.pseudo_count, self.n = estimates, pseudo_count, float(estimates.counts.sum())
         self.refit = "ridge" if request.refit and request.criterion == "evidence" else request.refit
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"estimates": replace(self.estimates)}  # without its cached model
+
     @property
     def parameters(self) -> Ints:
         return self.estimates.parameter_counts(self.refit)
@@ -113,10 +116,15 @@ class Tables(Resampled):
 
     @property
     def labels(self) -> list[Any]:
-        return self.estimates.problem.labels
+        """The candidates', and then any kept interactions'."""
+        problem = self.estimates.problem
+        kept = sorted(term for term in problem.coding.terms_of(problem.kept) if len(term) > 1)
+        return problem.labels + [tuple(problem.coding.table.factors[axis] for axis in term) for term in kept]
 
     def terms(self, criterion: Criterion) -> list[Any]:
         if self.request.options["prune"]:
             return [term for term in self.finish(criterion, []).terms if term in self.labels]
         labels = self.labels
-        return [labels[term] for term in self.estimates.trace.order[criterion.step :]]
+        return [labels[term] for term in self.estimates.trace.order[criterion.step :]] + labels[
+            self.candidates :
+        ]
