@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import resource
 import signal
+import threading
 import time
 import traceback
 import warnings
@@ -27,6 +28,8 @@ MOST_BYTES = 4 * 2**30
 MOST_SECONDS_TO_CHECK = 1.0
 PACKAGE = Path(bisector.__file__).parent
 
+# Starting a process polls all others, and an exit code that two threads read at once becomes 255.
+_EXIT_CODES = threading.Lock()
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload([__name__, "formulaic", "pyarrow"])
 
@@ -52,12 +55,14 @@ def sweep_frame(name: str, functions: list[str] | None = None) -> list[Outcome]:
         done = len(outcomes)
         receiver, sender = _PROCESSES.Pipe(duplex=False)
         process = _PROCESSES.Process(target=_work, args=(name, functions, done, sender), daemon=True)
-        process.start()
+        with _EXIT_CODES:
+            process.start()
         sender.close()
         with receiver, suppress(EOFError):
             while True:
                 outcomes.update(receiver.recv())
-        process.join()
+        with _EXIT_CODES:
+            process.join()
         if process.exitcode == 0:
             return list(outcomes.values())
         if len(outcomes) == done:
