@@ -11,9 +11,11 @@ from bisector import _core
 STUBS = Path(_core.__file__).with_name("_core.pyi")
 HEADER = """# Written by tests/test_stubs.py from the bindings' signatures. Submodules appear as classes.
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from numpy.typing import ArrayLike, NDArray
+
+Indices: TypeAlias = Sequence[int] | NDArray[Any]
 """
 # From pybind11's spelling of a type to ours, in order.
 SPELLINGS = {
@@ -22,7 +24,7 @@ SPELLINGS = {
     r"NDArray\[numpy\.\w+\]|numpy\.ndarray": "NDArray[Any]",
     r"SupportsInt( \| SupportsIndex)?": "int",
     r"SupportsFloat( \| SupportsIndex)?": "float",
-    r"Sequence\[int\]": "Sequence[int] | NDArray[Any]",
+    r"Sequence\[int\]": "Indices",
     r": (\w+) = None": r": \1 | None = None",
     r"\((self|arg0): (OWNER|object)(, /)?(?=[,)])": "(self",
     r" = [\w.+-]+(?=[,)])": " = ...",

@@ -1,8 +1,10 @@
 # Written by tests/test_stubs.py from the bindings' signatures. Submodules appear as classes.
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from numpy.typing import ArrayLike, NDArray
+
+Indices: TypeAlias = Sequence[int] | NDArray[Any]
 
 def instruction_set() -> str: ...
 def product(left: NDArray[Any], right: NDArray[Any], runtime: object, single: bool = ...) -> NDArray[Any]: ...
@@ -26,45 +28,30 @@ class Model:
     @property
     def size(self) -> int: ...
     def information(
-        self, theta: ArrayLike, coordinates: Sequence[int] | NDArray[Any], runtime: object, single: bool = ...
+        self, theta: ArrayLike, coordinates: Indices, runtime: object, single: bool = ...
     ) -> NDArray[Any]: ...
     def factor_information(
-        self,
-        theta: ArrayLike,
-        coordinates: Sequence[int] | NDArray[Any],
-        runtime: object,
-        accuracy: float,
-        rank_tolerance: float,
+        self, theta: ArrayLike, coordinates: Indices, runtime: object, accuracy: float, rank_tolerance: float
     ) -> Cholesky: ...
     def change(
         self,
         theta: ArrayLike,
-        moved: Sequence[int] | NDArray[Any],
+        moved: Indices,
         moves: ArrayLike,
-        wanted: Sequence[int] | NDArray[Any],
+        wanted: Indices,
         runtime: object,
         divergence: bool = ...,
         single: bool = ...,
     ) -> tuple[NDArray[Any], NDArray[Any]]: ...
     def contains(self, theta: ArrayLike, runtime: object) -> bool: ...
-    def inside(
-        self, theta: ArrayLike, kept: Sequence[int] | NDArray[Any], runtime: object
-    ) -> NDArray[Any] | None: ...
+    def inside(self, theta: ArrayLike, kept: Indices, runtime: object) -> NDArray[Any] | None: ...
     def curvature(
-        self, theta: ArrayLike, moved: Sequence[int] | NDArray[Any], move: ArrayLike, runtime: object
+        self, theta: ArrayLike, moved: Indices, move: ArrayLike, runtime: object
     ) -> NDArray[Any] | None: ...
-    def largest_shift(
-        self, theta: ArrayLike, moved: Sequence[int] | NDArray[Any], move: ArrayLike, runtime: object
-    ) -> float: ...
+    def largest_shift(self, theta: ArrayLike, moved: Indices, move: ArrayLike, runtime: object) -> float: ...
 
 class PenalisedModel(Model):
-    def __init__(
-        self,
-        base: Model,
-        rows: Sequence[int] | NDArray[Any],
-        cols: Sequence[int] | NDArray[Any],
-        values: ArrayLike,
-    ) -> None: ...
+    def __init__(self, base: Model, rows: Indices, cols: Indices, values: ArrayLike) -> None: ...
 
 class Fit:
     @property
@@ -79,7 +66,7 @@ class Fit:
 def minimise(
     model: Model,
     start: ArrayLike,
-    free: Sequence[int] | NDArray[Any],
+    free: Indices,
     runtime: object,
     tolerance: float = ...,
     certify: bool = ...,
@@ -89,7 +76,7 @@ def minimise(
 def fit_start(
     model: Model,
     start: ArrayLike,
-    free: Sequence[int] | NDArray[Any],
+    free: Indices,
     kept: int,
     runtime: object,
     tolerance: float,
@@ -100,23 +87,18 @@ def settle(
     model: Model,
     feasible: ArrayLike,
     target: ArrayLike,
-    kept: Sequence[int] | NDArray[Any],
+    kept: Indices,
     runtime: object,
     tolerance: float = ...,
 ) -> NDArray[Any]: ...
 def trace(
-    model: Model,
-    start: Fit,
-    sizes: Sequence[int] | NDArray[Any],
-    runtime: object,
-    tolerance: float,
-    kept_at_every_step: bool,
+    model: Model, start: Fit, sizes: Indices, runtime: object, tolerance: float, kept_at_every_step: bool
 ) -> dict: ...
 def trace_from(
     model: Model,
     maximum: ArrayLike,
-    free: Sequence[int] | NDArray[Any],
-    sizes: Sequence[int] | NDArray[Any],
+    free: Indices,
+    sizes: Indices,
     runtime: object,
     tolerance: float,
     kept_at_every_step: bool,
@@ -124,8 +106,8 @@ def trace_from(
 def trace_part(
     model: Model,
     theta: ArrayLike,
-    free: Sequence[int] | NDArray[Any],
-    sizes: Sequence[int] | NDArray[Any],
+    free: Indices,
+    sizes: Indices,
     radius: float,
     runtime: object,
     tolerance: float,
@@ -138,7 +120,7 @@ def trace_normal(
     known: bool,
     beta: ArrayLike,
     variance: float,
-    sizes: Sequence[int] | NDArray[Any],
+    sizes: Indices,
     runtime: object,
     tolerance: float,
 ) -> tuple[dict, NDArray[Any]]: ...
@@ -150,7 +132,7 @@ def trace_normal_part(
     known: bool,
     beta: ArrayLike,
     variance: float,
-    sizes: Sequence[int] | NDArray[Any],
+    sizes: Indices,
     runtime: object,
     radius: float,
 ) -> tuple[NDArray[Any], float]: ...
@@ -159,18 +141,12 @@ class PythonModel(Model):
     def __init__(self, size: int, methods: object) -> None: ...
 
 class Design:
-    def times(
-        self, columns: Sequence[int] | NDArray[Any], coefficients: NDArray[Any], runtime: object
-    ) -> NDArray[Any]: ...
+    def times(self, columns: Indices, coefficients: NDArray[Any], runtime: object) -> NDArray[Any]: ...
     def transposed_times(
-        self, columns: Sequence[int] | NDArray[Any], values: NDArray[Any], runtime: object, single: bool = ...
+        self, columns: Indices, values: NDArray[Any], runtime: object, single: bool = ...
     ) -> NDArray[Any]: ...
     def gram(
-        self,
-        columns: Sequence[int] | NDArray[Any],
-        weights: NDArray[Any],
-        runtime: object,
-        single: bool = ...,
+        self, columns: Indices, weights: NDArray[Any], runtime: object, single: bool = ...
     ) -> NDArray[Any]: ...
 
 class DenseDesign(Design):
@@ -190,12 +166,7 @@ class SparseMatrix:
 
 class SparseDesign(Design):
     def __init__(
-        self,
-        x: SparseMatrix,
-        centres: ArrayLike,
-        spreads: ArrayLike,
-        dense: Design,
-        replaced: Sequence[int] | NDArray[Any],
+        self, x: SparseMatrix, centres: ArrayLike, spreads: ArrayLike, dense: Design, replaced: Indices
     ) -> None: ...
 
 class Family: ...
@@ -235,7 +206,7 @@ def group_lasso(
     information: NDArray[Any],
     gradient: ArrayLike,
     start: ArrayLike,
-    sizes: Sequence[int] | NDArray[Any],
+    sizes: Indices,
     thresholds: ArrayLike,
     runtime: object,
 ) -> NDArray[Any]: ...
@@ -246,35 +217,21 @@ def improve_subset(
     observations: float,
     volume_weight: float,
     cost: float,
-    sizes: Sequence[int] | NDArray[Any],
-    contains: Sequence[Sequence[int] | NDArray[Any]],
+    sizes: Indices,
+    contains: Sequence[Indices],
     fixed: int,
-    subset: Sequence[int] | NDArray[Any],
+    subset: Indices,
     most_moves: int,
     runtime: object,
 ) -> list[int]: ...
 
 class GaussianGraph(Model):
-    def __init__(
-        self,
-        sample: ArrayLike,
-        count: float,
-        rows: Sequence[int] | NDArray[Any],
-        cols: Sequence[int] | NDArray[Any],
-    ) -> None: ...
+    def __init__(self, sample: ArrayLike, count: float, rows: Indices, cols: Indices) -> None: ...
     def loss(self, theta: ArrayLike, runtime: object) -> float: ...
-    def fit(
-        self, free: Sequence[int] | NDArray[Any], runtime: object, tolerance: float
-    ) -> NDArray[Any] | None: ...
+    def fit(self, free: Indices, runtime: object, tolerance: float) -> NDArray[Any] | None: ...
 
 class LogLinear(Model):
-    def __init__(
-        self,
-        shape: Sequence[int] | NDArray[Any],
-        parameters: Sequence[int] | NDArray[Any],
-        counts: ArrayLike,
-        excluded: Sequence[int] | NDArray[Any],
-    ) -> None: ...
+    def __init__(self, shape: Indices, parameters: Indices, counts: ArrayLike, excluded: Indices) -> None: ...
     def log_means(self, theta: ArrayLike) -> NDArray[Any]: ...
 
 class forward:
@@ -305,18 +262,14 @@ class forward:
 
     @staticmethod
     def trace_gram(
-        arg0: NDArray[Any],
-        arg1: Sequence[int] | NDArray[Any],
-        arg2: ArrayLike,
-        arg3: forward.Options,
-        arg4: object,
+        arg0: NDArray[Any], arg1: Indices, arg2: ArrayLike, arg3: forward.Options, arg4: object
     ) -> tuple: ...
     @staticmethod
     def trace_rows(
         arg0: Design,
-        arg1: Sequence[int] | NDArray[Any],
+        arg1: Indices,
         arg2: ArrayLike,
-        arg3: Sequence[int] | NDArray[Any],
+        arg3: Indices,
         arg4: ArrayLike,
         arg5: forward.Options,
         arg6: object,
@@ -335,7 +288,7 @@ class optimal_design:
 
     @staticmethod
     def solve_subsets(
-        arg0: int, arg1: Sequence[int] | NDArray[Any], arg2: ArrayLike, arg3: float, arg4: object
+        arg0: int, arg1: Indices, arg2: ArrayLike, arg3: float, arg4: object
     ) -> optimal_design.Solution: ...
     @staticmethod
     def solve_listed(

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 import statsmodels.api as sm
@@ -105,3 +106,19 @@ def test_a_wrong_potential_is_refused(spoil, message):
     _, model = logistic()
     with pytest.raises(ValueError, match=message):
         potential_path(lambda theta: spoil(*model.psi(theta)), model.statistic, model.start)
+
+
+def test_labelled_arguments_are_matched_to_the_names():
+    gram = np.array([[9.0, 2, 1], [2, 8, 3], [1, 3, 7]])
+    names, statistic, groups = ["a", "b", "c"], [20.0, 1.0, 5.0], ["g", "g", "h"]
+
+    def quadratic(theta):
+        return theta @ gram @ theta / 2, gram @ theta, gram
+
+    plain = potential_path(quadratic, statistic, np.zeros(3), groups=groups, names=names)
+    statistic, groups = pd.Series(statistic, names)[::-1], pd.Series(groups, names)[::-1]
+    labelled = potential_path(quadratic, statistic, np.zeros(3), groups=groups, names=names)
+    assert labelled.order == plain.order == ["h", "g"]
+    assert_allclose(labelled.theta, plain.theta)
+    with pytest.raises(ValueError, match="statistic has no label 'c'"):
+        potential_path(quadratic, statistic.rename({"c": "z"}), np.zeros(3), names=names)

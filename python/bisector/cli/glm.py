@@ -11,18 +11,11 @@ import pandas as pd
 
 import bisector
 from bisector.cli.names import is_mentioned, match_column, match_columns
-from bisector.cli.output import Result, add_choice_arguments, add_save_argument
-from bisector.cli.reader import (
-    add_data_arguments,
-    read_data,
-    refuse_identifiers,
-    refuse_labels,
-    refuse_missing,
-)
+from bisector.cli.output import Result
+from bisector.cli.reader import read_data, refuse_identifiers, refuse_labels, refuse_missing
+from bisector.cli.selecting import add_selection_arguments, path_options, sections, select
 from bisector.data.weights import KINDS
-from bisector.foundations.report import Section
 from bisector.models.regression.nested import Regressions
-from bisector.selection.model import report_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,13 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_weight_arguments(parser)
     add_offset_arguments(parser)
     parser.add_argument("--keep", action="append", metavar="A,B", help="terms that stay in every model")
-    parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     parser.add_argument(
         "--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)"
     )
-    add_choice_arguments(parser, Regressions.criteria())
-    add_save_argument(parser)
-    add_data_arguments(parser)
+    add_selection_arguments(parser, Regressions.criteria())
 
 
 def add_weight_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,25 +72,13 @@ def run(arguments: argparse.Namespace) -> Result:
         **_problem(frame, responses, names, arguments),
         family=family,
         weight_kind=arguments.weight_kind,
-        missing="drop" if arguments.drop_missing else "error",
         tol=arguments.tol,
-        n_threads=arguments.threads,
-        progress=arguments.progress,
+        **path_options(arguments),
     )
-    model = path.select(arguments.criterion, size=arguments.size, progress=arguments.progress)
-    if arguments.save:
-        model.save(arguments.save)
     given = {"Formula": arguments.formula} if arguments.formula else {"Response": ", ".join(responses)}
     given |= {role.capitalize(): name for role, name in names.items()}
-    figures = {"The coefficients along the path": path.plot}
-    return Result(
-        "Bisector regression",
-        [
-            Section("Problem", {**given, "Family": family.name, "Rows read": len(frame)}, path.notes),
-            Section("Path", table=path.to_frame(), figures=figures),
-            report_section(model, path.notes),
-        ],
-    )
+    given |= {"Family": family.name, "Rows read": len(frame)}
+    return Result("Bisector regression", sections(given, path, select(path, arguments), "coefficients"))
 
 
 def _family(arguments: argparse.Namespace) -> bisector.families.Family:

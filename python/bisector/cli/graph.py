@@ -10,19 +10,16 @@ from typing import Any
 import pandas as pd
 
 from bisector.cli.names import match_column
-from bisector.cli.output import Result, add_choice_arguments, add_save_argument, write_csv
-from bisector.cli.reader import add_data_arguments, read_data, refuse_labels, refuse_missing
-from bisector.foundations.report import Section
+from bisector.cli.output import Result, write_csv
+from bisector.cli.reader import read_data, refuse_labels, refuse_missing
+from bisector.cli.selecting import add_selection_arguments, sections
 from bisector.models.graph import ORDER_TOL, GraphModel, GraphPath, Graphs, select_graph
-from bisector.selection.model import report_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--n-samples", type=int, metavar="N", help="FILE is a covariance matrix of N rows")
-    parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     for option, text in [("--keep", "an edge that every graph has"), ("--forbid", "an edge that none has")]:
         parser.add_argument(option, nargs=2, action="append", default=[], metavar=("A", "B"), help=text)
-    add_choice_arguments(parser, Graphs.criteria())
     parser.add_argument("--mle", action="store_true", help="do not shrink the chosen graph's estimate")
     parser.add_argument("--ridge", type=float, metavar="A", help="the path's shrinkage; 0 is as published")
     parser.add_argument("--screen", type=int, metavar="K", help="start from K edges, or from all if K is 0")
@@ -31,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--stability", type=int, metavar="N", help="count each edge in N half-samples")
     parser.add_argument("--output", type=Path, metavar="FILE.csv", help="also write the edges")
-    add_save_argument(parser)
-    add_data_arguments(parser)
+    add_selection_arguments(parser, Graphs.criteria())
 
 
 def run(arguments: argparse.Namespace) -> Result:
@@ -48,12 +44,9 @@ def run(arguments: argparse.Namespace) -> Result:
         write_csv(edges, arguments.output)
     if arguments.save:
         model.save(arguments.save)
-    sections = [
-        Section("Problem", {"Variables": len(path.labels), "Rows used": int(path.n_samples)}, path.notes),
-        Section("Path", table=path.to_frame(), figures={"The edges along the path": path.plot}),
-        replace(report_section(model, path.notes), table=edges),
-    ]
-    return Result("Gaussian graph", sections)
+    problem = {"Variables": len(path.labels), "Rows used": int(path.n_samples)}
+    *before, chosen = sections(problem, path, model, "edges")
+    return Result("Gaussian graph", [*before, replace(chosen, table=edges)])
 
 
 def _select(frame: pd.DataFrame, arguments: argparse.Namespace) -> tuple[GraphPath, GraphModel]:
@@ -63,19 +56,10 @@ def _select(frame: pd.DataFrame, arguments: argparse.Namespace) -> tuple[GraphPa
     }
     start["ridge"] = "auto" if arguments.ridge is None else arguments.ridge
     start["screen"] = "auto" if arguments.screen is None else arguments.screen or False
-    data = (
-        {"X": frame}
-        if arguments.n_samples is None
-        else {"covariance": frame, "n_samples": arguments.n_samples}
-    )
+    data = {"X" if arguments.n_samples is None else "covariance": frame, "n_samples": arguments.n_samples}
+    start["tol"], data["missing"] = arguments.tol, "drop"
     choice = {"criterion": arguments.criterion, "size": arguments.size, "refit": arguments.mle or "ridge"}
-    return select_graph(
-        start | {"tol": arguments.tol},
-        data | {"missing": "drop"},
-        arguments.threads,
-        arguments.progress,
-        **choice,
-    )
+    return select_graph(start, data, arguments.threads, arguments.progress, **choice)
 
 
 def _edges(model: GraphModel, frame: pd.DataFrame, arguments: argparse.Namespace) -> pd.DataFrame:

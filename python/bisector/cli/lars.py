@@ -10,18 +10,11 @@ import pandas as pd
 import bisector
 from bisector.cli.glm import add_weight_arguments
 from bisector.cli.names import match_column, match_columns
-from bisector.cli.output import Result, add_choice_arguments, add_save_argument
-from bisector.cli.reader import (
-    add_data_arguments,
-    read_data,
-    refuse_identifiers,
-    refuse_labels,
-    refuse_missing,
-)
-from bisector.foundations.report import Section
+from bisector.cli.output import Result
+from bisector.cli.reader import read_data, refuse_identifiers, refuse_labels, refuse_missing
+from bisector.cli.selecting import add_selection_arguments, path_options, sections, select
 from bisector.models.forward.nested import ForwardModels
 from bisector.models.forward.path import METHODS
-from bisector.selection.model import report_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,13 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--scale-responses", action="store_true", help="for responses in different units")
     add_weight_arguments(parser)
-    parser.add_argument("--drop-missing", action="store_true", help="leave out rows with missing values")
     parser.add_argument("--max-steps", type=int, metavar="N", help="stop the path after N steps")
-    add_choice_arguments(parser, ForwardModels.criteria())
     parser.add_argument("--sigma2", type=float, help="the error variance, if it is known")
     parser.add_argument("--no-refit", action="store_true", help="keep the path's shrunken estimates")
-    add_save_argument(parser)
-    add_data_arguments(parser)
+    add_selection_arguments(parser, ForwardModels.criteria())
 
 
 def run(arguments: argparse.Namespace) -> Result:
@@ -65,28 +55,12 @@ def run(arguments: argparse.Namespace) -> Result:
         weight_kind=arguments.weight_kind,
         scale_responses=arguments.scale_responses,
         max_steps=arguments.max_steps,
-        missing="drop" if arguments.drop_missing else "error",
-        n_threads=arguments.threads,
-        progress=arguments.progress,
+        **path_options(arguments),
     )
-    model = path.select(
-        arguments.criterion,
-        not arguments.no_refit,
-        size=arguments.size,
-        sigma2=arguments.sigma2,
-        progress=arguments.progress,
-    )
-    if arguments.save:
-        model.save(arguments.save)
+    model = select(path, arguments, refit=not arguments.no_refit, sigma2=arguments.sigma2)
     given: dict[str, Any] = {"Responses": responses, "Method": path._title(), "Rows read": len(frame)}
-    return Result(
-        "Forward regression",
-        [
-            Section("Problem", given | ({"Weights": weights[0]} if weights else {}), path.notes),
-            Section("Path", table=path.to_frame(), figures={"The coefficients along the path": path.plot}),
-            report_section(model, path.notes),
-        ],
-    )
+    given |= {"Weights": weights[0]} if weights else {}
+    return Result("Forward regression", sections(given, path, model, "coefficients"))
 
 
 def _groups(X: pd.DataFrame, values: list[str]) -> list[str] | None:

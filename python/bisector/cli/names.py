@@ -6,7 +6,11 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import partial
 
+from bisector.foundations import validation
+
+listed = partial(validation.listed, most=12)
 Names = Sequence[str | None]  # as options give them: None if one was not given
 
 
@@ -43,10 +47,6 @@ def is_mentioned(column: str, formula: str) -> bool:
 
 def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _loose(name: str) -> str:

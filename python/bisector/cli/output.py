@@ -31,20 +31,6 @@ class Result:
     text: str | None = None
 
 
-def add_choice_arguments(parser: argparse.ArgumentParser, criteria: Sequence[str]) -> None:
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--criterion", type=str.lower, choices=criteria, default="auto", help="(default: auto)"
-    )
-    choice.add_argument("--size", type=int, metavar="N", help="take the model with N candidate terms")
-
-
-def add_save_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--save", type=Path, metavar="MODEL.json", help="save the model, for bisector predict"
-    )
-
-
 def check_destinations(arguments: argparse.Namespace) -> None:
     """Refuse, before any work, to write into a missing folder or over another file of the same command."""
     files = {name: value.resolve() for name, value in vars(arguments).items() if isinstance(value, Path)}

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bisector.cli.names import listed, match_column, match_columns
-from bisector.cli.output import Result, add_choice_arguments, add_save_argument
-from bisector.cli.reader import add_data_arguments, read_data, refuse_identifiers, refuse_missing
+from bisector.cli.output import Result
+from bisector.cli.reader import read_data, refuse_identifiers, refuse_missing
+from bisector.cli.selecting import add_selection_arguments, path_options, sections, select
 from bisector.foundations.report import Section
 from bisector.models.table import TableModel, table_path
 from bisector.models.table.inputs import count_column
 from bisector.models.table.nested import Tables
-from bisector.selection.model import report_section
 
 MOST_CELLS_SHOWN = 100
 
@@ -34,12 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the cells with these levels cannot occur",
     )
     option("--pseudo-count", type=float, metavar="C", help="added to each cell (default: only if needed)")
-    add_choice_arguments(parser, Tables.criteria())
     option("--prune", action="store_true", help="then also select among the lower interactions")
-    add_save_argument(parser)
-    option("--drop-missing", action="store_true", help="leave out rows with missing values")
     option("--tol", type=float, default=1e-3, help="accuracy in standard errors (default: 0.001)")
-    add_data_arguments(parser)
+    add_selection_arguments(parser, Tables.criteria())
 
 
 def run(arguments: argparse.Namespace) -> Result:
@@ -57,16 +54,10 @@ def run(arguments: argparse.Namespace) -> Result:
         keep=[term for text in arguments.keep for term in _terms(text, factors)],
         structural_zeros=[_cells(text, factors) for text in arguments.structural_zero],
         pseudo_count="auto" if arguments.pseudo_count is None else arguments.pseudo_count,
-        missing="drop" if arguments.drop_missing else "error",
         tol=arguments.tol,
-        n_threads=arguments.threads,
-        progress=arguments.progress,
+        **path_options(arguments),
     )
-    model = path.select(
-        arguments.criterion, size=arguments.size, prune=arguments.prune, progress=arguments.progress
-    )
-    if arguments.save:
-        model.save(arguments.save)
+    model = select(path, arguments, prune=arguments.prune)
     problem = {
         "Factors": list(path.factors),
         "Levels": list(path.counts.shape),
@@ -75,15 +66,8 @@ def run(arguments: argparse.Namespace) -> Result:
         "Highest order": path.max_order,
         "Pseudo-count": path.pseudo_count,
     }
-    return Result(
-        "Log-linear model selection",
-        [
-            Section("Problem", problem, path.notes),
-            Section("Path", table=path.to_frame(), figures={"The interactions along the path": path.plot}),
-            report_section(model, path.notes),
-            _cells_section(model),
-        ],
-    )
+    parts = [*sections(problem, path, model, "interactions"), _cells_section(model)]
+    return Result("Log-linear model selection", parts)
 
 
 def _read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:

@@ -8,7 +8,7 @@ from bisector.data.dataset import Dataset
 from bisector.data.rank import RANK_TOLERANCE, rank_revealing_factor
 from bisector.data.standardised import Standardised
 from bisector.data.terms import Terms
-from bisector.foundations.validation import Ints
+from bisector.foundations.validation import Ints, listed
 
 
 def distinct_rows(data: Dataset, matrix: Standardised) -> int:
@@ -47,3 +47,12 @@ def aliased_within_terms(matrix: Standardised, terms: Terms) -> Ints:
         dependent = rank_revealing_factor(matrix.gram(columns + 1), matrix.runtime).dependent
         aliased.extend(column for column in columns[dependent] if terms.of_column[column] == term)
     return np.array(aliased, np.intp)
+
+
+def aliased_names(data: Dataset, terms: Terms) -> list[str]:
+    return [data.coding.column_names[column] for column in np.flatnonzero(terms.of_column < 0)]
+
+
+def aliasing_notes(data: Dataset, terms: Terms) -> list[str]:
+    names = listed(aliased_names(data, terms))
+    return [f"Given coefficient 0, as constant or aliased with earlier columns: {names}."] if names else []

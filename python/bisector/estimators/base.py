@@ -34,11 +34,8 @@ class PathEstimator(BaseEstimator):
         if not (np.isfinite(weights).all() and are_whole(weights)):
             return "auto"
         is_rate = isinstance(y, np.ndarray) and y.shape == weights.shape and y.dtype.kind == "f"
-        return (
-            "auto"
-            if family and is_rate and np.isfinite(y).all() and make_counts(family, y, weights)
-            else "frequency"
-        )
+        are_trials = family and is_rate and np.isfinite(y).all() and make_counts(family, y, weights)
+        return "auto" if are_trials else "frequency"
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames stay frames, for their factors. The path looks for NaN itself, in a pass that it needs."""

@@ -5,14 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector.foundations.validation import Floats, Ints, as_vector
+from bisector.foundations.validation import Floats, Ints, as_vector, is_number
 
 # A function of (y, eta, weights) that is a sum over their rows, and one that evaluates any such sum at a fit.
 RowSum = Callable[[Floats, Floats, Floats], Any]
@@ -36,9 +35,7 @@ def log_rate(y: Floats, weights: Floats, offset: Floats) -> Floats:
 
 
 def check_positive(name: str, value: Any) -> None:
-    if value is not None and (
-        isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf
-    ):
+    if value is not None and not (is_number(value) and value > 0):
         raise ValueError(f"{name} must be positive and finite, not {value!r}")
 
 

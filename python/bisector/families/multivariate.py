@@ -16,9 +16,8 @@ from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats, Ints, as_floats, as_vector, check_values, encode_labels
 
 MOST_CLASSES = 500
-_ABSENT = (
-    -50.0
-)  # The score of a class that no row has, as in a fold. Its maximum likelihood is at minus infinity.
+# The score of a class that no row has, as in a fold. Its maximum likelihood is at minus infinity.
+_ABSENT = -50.0
 
 
 @saved("multi-response normal family")
@@ -120,10 +119,8 @@ class Multinomial(Family):
         return np.hstack([led[:, :, seen].reshape(2, -1), led[::-1, y > 0]])
 
     def deviance(self, y: Floats, eta: Floats, weights: Floats) -> float:
-        return 2 * (
-            self.log_likelihood(y, weights, 0.0)
-            - float(np.einsum("i,ik,ik->", weights, y, _log_softmax(eta)))
-        )
+        fitted = float(np.einsum("i,ik,ik->", weights, y, _log_softmax(eta)))
+        return 2 * (self.log_likelihood(y, weights, 0.0) - fitted)
 
     def log_likelihood(self, y: Floats, weights: Floats, deviance: float) -> float:
         rows, classes = np.nonzero((y > 0) & (y < 1))

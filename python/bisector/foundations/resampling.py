@@ -28,19 +28,16 @@ def make_folds(
         if not 2 <= cv <= rows:
             raise ValueError(f"cv must be from 2 to the number of rows ({rows}), not {cv}")
         fold_of = np.empty(rows, np.intp)
-        fold_of[_shuffled_by_stratum(rows, strata, np.random.default_rng(random_state))] = (
-            np.arange(rows) % cv
-        )
+        shuffled = _shuffled_by_stratum(rows, strata, np.random.default_rng(random_state))
+        fold_of[shuffled] = np.arange(rows) % cv
         return [(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(cv)]
     from sklearn.model_selection import GroupKFold, check_cv
 
     if groups is not None:
         check_rows("groups", groups := in_row_order("groups", as_pandas(groups), row_labels), total)
     place, classes = np.full(total, -1), np.zeros(total, np.intp)
-    place[used], classes[used] = (
-        np.arange(rows),
-        0 if strata is None else np.unique(strata, return_inverse=True)[1],
-    )
+    place[used] = np.arange(rows)
+    classes[used] = 0 if strata is None else np.unique(strata, return_inverse=True)[1]
     splitter = GroupKFold(cv) if isinstance(cv, int | np.integer) else check_cv(cv)
     folds = [(place[train], place[test]) for train, test in splitter.split(place, classes, groups)]
     return [(train[train >= 0], test[test >= 0]) for train, test in folds if (test >= 0).any()]

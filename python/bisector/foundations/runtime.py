@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from numbers import Integral
 
 from threadpoolctl import ThreadpoolController
 
 from bisector.foundations.limits import core_quota, out_of_memory
+from bisector.foundations.validation import is_count
 
 ProgressCallback = Callable[[int, int], object]
 Progress = bool | ProgressCallback | None
@@ -107,6 +107,6 @@ def _threads_asked_for() -> int:
 def _thread_count(n_threads: int | None) -> int:
     if n_threads is None:
         return max(1, math.ceil(min(_threads_asked_for(), core_quota())))
-    if isinstance(n_threads, bool) or not isinstance(n_threads, Integral) or not 1 <= n_threads <= 1024:
+    if not is_count(n_threads, 1, 1024):
         raise ValueError(f"n_threads must be None or an integer from 1 to 1024, not {n_threads!r}")
     return int(n_threads)

@@ -177,8 +177,18 @@ def check_values(
     raise ValueError(f"{name} {rule}, but {where} is {values[place]}")
 
 
+def is_number(value: Any, least: float = -np.inf, most: float = np.inf) -> bool:
+    """A finite one in this range. Python counts True as 1, but a user who passes it means something else."""
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and least <= value <= most and abs(value) < np.inf
+
+
+def is_count(value: Any, least: float = 1, most: float = np.inf) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+
+
 def check_tol(tol: float) -> float:
-    if isinstance(tol, bool) or not isinstance(tol, Real) or not 1e-10 <= tol <= 1:
+    if not is_number(tol, 1e-10, 1):
         raise ValueError(f"tol must be a number from 1e-10 to 1, not {tol!r}")
     return float(tol)
 
@@ -190,14 +200,12 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def check_amount(name: str, value: Any) -> None:
     """For `ridge` and `pseudo_count`."""
-    number = isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < np.inf
-    if not number and not (isinstance(value, str) and value in ("auto", "evidence")):
+    if not is_number(value, 0) and not (isinstance(value, str) and value in ("auto", "evidence")):
         raise ValueError(f"{name} must be 'auto', 'evidence' or a number from 0 up, not {value!r}")
 
 
 def check_screen(screen: Any) -> None:
-    count = isinstance(screen, Integral) and not isinstance(screen, bool) and int(screen) >= 1
-    if not (count or screen is False or (isinstance(screen, str) and screen == "auto")):
+    if not (is_count(screen) or screen is False or (isinstance(screen, str) and screen == "auto")):
         raise ValueError(f"screen must be 'auto', False or a number of candidates, not {screen!r}")
 
 

@@ -15,6 +15,7 @@ from bisector.data.rank import rank_revealing_factor
 from bisector.data.terms import Terms
 from bisector.families.base import check_positive
 from bisector.foundations import plotting
+from bisector.foundations.labels import in_name_order
 from bisector.foundations.runtime import Progress, Runtime, running
 from bisector.foundations.saving import pickled, saved
 from bisector.foundations.validation import (
@@ -71,7 +72,7 @@ def potential_path(
     tol : float
         Every estimate on the path is within `tol` full-model standard errors of the exact path.
     names : sequence, optional
-        Of the coordinates. By default they are their positions.
+        Of the coordinates, which are otherwise numbered. A Series or a dict above is matched to them.
     n_samples : float, optional
         The number of observations, which every criterion but AIC needs.
     n_threads : int, optional
@@ -81,10 +82,9 @@ def potential_path(
     -------
     PotentialPath
     """
-    problem, theta = (
-        _Likelihood(potential, as_floats("statistic", statistic).copy()),
-        as_floats("start", start),
-    )
+    theta = as_floats("start", start if names is None else in_name_order("start", start, names))
+    statistic = statistic if names is None else in_name_order("statistic", statistic, names)
+    problem = _Likelihood(potential, as_floats("statistic", statistic).copy())
     labels = list(range(theta.size) if names is None else names)
     if theta.ndim != 1 or not 0 < len(labels) == len(theta) or problem.statistic.shape != theta.shape:
         raise ValueError("statistic, start and names must be vectors with one entry per coordinate")
@@ -93,7 +93,7 @@ def potential_path(
     check_positive("n_samples", n_samples)
     problem.check_derivatives(theta, labels)
     singles = Terms(labels, [str(label) for label in labels], np.arange(len(labels)))
-    terms = singles if groups is None else singles.grouped(groups)
+    terms = singles if groups is None else singles.grouped(in_name_order("groups", groups, labels))
     kept = kept_terms(keep, singles, terms)
     candidates = np.setdiff1d(terms.present(), kept)
     schedule = Schedule(terms.columns(kept), terms.split(terms.columns(candidates), candidates))
@@ -299,9 +299,8 @@ class PotentialPath(BisectorPath, Selectable[PotentialModel]):
     def plot(self, ax: Axes | None = None) -> Axes:
         """The candidates along the path, in standard errors of the full model, which is at the right."""
         shown = self._trace.stages[0].layout.coordinates
-        shown = shown[
-            np.argsort(-(self.theta[:, shown] != 0).sum(axis=0), kind="stable")
-        ]  # last to leave first
+        lifetimes = (self.theta[:, shown] != 0).sum(axis=0)
+        shown = shown[np.argsort(-lifetimes, kind="stable")]
         errors = np.sqrt(np.linalg.inv(self._problem.evaluate(self.theta[0])[2]).diagonal())
         return plotting.plot_paths(
             self._remaining_radius(),

@@ -72,10 +72,8 @@ class Stage:
         low = np.searchsorted(keys, np.arange(count)[:, None] * (count + 1) + steps, side="right").T - 1
         last = self.knot_first[1:] - 1
         high = np.minimum(low + 1, last)
-        since, span = (
-            times[steps, None] - times[self.knot_steps[low]],
-            np.diff(times[self.knot_steps], append=0)[low],
-        )
+        since = times[steps, None] - times[self.knot_steps[low]]
+        span = np.diff(times[self.knot_steps], append=0)[low]
         weight = np.divide(since, span, out=np.zeros(low.shape), where=(span > 0) & (high > low))
         shares = self.knot_shares[low] + weight * (self.knot_shares[high] - self.knot_shares[low])
         return np.where(steps[:, None] <= self.knot_steps[last], shares, 0.0)

@@ -69,7 +69,7 @@ class Quadratic:
     def scaled(self, ridge: float) -> tuple[Floats, Floats]:
         """The penalised information and the cross, in units in which the ridge is 1."""
         matrix = self.information / ridge
-        matrix[np.diag_indices_from(matrix)] += 1
+        matrix.flat[:: len(matrix) + 1] += 1
         return matrix, self.cross / np.sqrt(ridge)
 
     def nested(self, ridge: float) -> tuple[Floats, Floats]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from bisector.foundations.report import Section, Summary
@@ -78,11 +77,3 @@ class SelectedModel(Savable):
 
     def _repr_html_(self) -> str:
         return self.section().html()
-
-
-def report_section(model: SelectedModel, said: Sequence[str]) -> Section:
-    """For a command, which has `said` the path's notes already."""
-    section = model.section()
-    return replace(
-        section, title="Selected model", notes=[note for note in section.notes if note not in said]
-    )

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
-
-import numpy as np
 
 import bisector.selection.criteria  # noqa: F401  (registers them)
 from bisector.foundations.resampling import map_resamples
 from bisector.foundations.runtime import Progress
-from bisector.foundations.validation import check_choice
+from bisector.foundations.validation import check_choice, is_number
 from bisector.selection.nested import NestedModels, Request, Resampled
 
 if TYPE_CHECKING:
@@ -126,9 +123,7 @@ class Selectable(Generic[Model]):
         if name != "size" or request.size is None:
             check_choice("criterion", name, kind.criteria())
         check_choice("refit", request.refit, kind.refits)
-        if gamma is not None and (
-            isinstance(gamma, bool) or not isinstance(gamma, Real) or not 0 <= gamma < np.inf
-        ):
+        if gamma is not None and not is_number(gamma, 0):
             raise ValueError(f"gamma must be a number from 0 up, not {gamma!r}")
         if foreign := sorted(request.options.keys() - kind.options.keys()):
             raise TypeError(f"the select of a {type(self).__name__} has no argument {foreign[0]!r}")

@@ -91,9 +91,7 @@ class Chunks:
         def run(*arguments: Any) -> list[Any]:
             _require_open(client)
             call: Any = partial(_call, function, arguments)
-            if (
-                client is not None
-            ):  # The scheduler passes one pickle on unopened, and its arrays arrive aligned.
+            if client is not None:  # The scheduler passes a pickle on unopened, so its arrays stay aligned.
                 call = partial(_call_pickled, cloudpickle.dumps((function, arguments), protocol=4))
             if not self._recipes:  # There may be many tasks, and this sends it once to each worker.
                 call = dask.delayed(call, traverse=False)

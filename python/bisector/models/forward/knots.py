@@ -8,17 +8,13 @@ from typing import Any
 import numpy as np
 
 from bisector import _core
-from bisector.data.aliasing import (
-    aliased_within_terms,
-    distinct_rows,
-    proportional_columns,
-)
+from bisector.data.aliasing import aliased_within_terms, aliasing_notes, distinct_rows, proportional_columns
 from bisector.data.rank import rank_revealing_factor
 from bisector.data.terms import Terms
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.saving import pickled
-from bisector.foundations.validation import Floats, Ints, listed
+from bisector.foundations.validation import Floats, Ints
 from bisector.models.forward.least_squares import LeastSquares
 from bisector.models.forward.refinement import misfit, refined
 
@@ -71,7 +67,7 @@ class Knots:
     def support(self, step: int) -> Ints:
         """The places in `columns` of the terms that are not zero."""
         terms = self.terms.of_column[self.columns[: len(self.values[step])]]
-        return np.flatnonzero(np.isin(terms, terms[self.values[step].any(axis=1)]))
+        return np.flatnonzero(np.bincount(terms, self.values[step].any(axis=1))[terms])
 
 
 def trace(problem: LeastSquares, options: Options, runtime: Runtime) -> Knots:
@@ -117,6 +113,7 @@ def trace(problem: LeastSquares, options: Options, runtime: Runtime) -> Knots:
         squares = np.array([misfit(problem, entered_columns[: len(knot)], knot) for knot in values])
     least = squares[-1] if finished else None if full is None else misfit(problem, columns, full)
     spare = data.n - data.intercept - (len(columns) if identified else reached)
+    unfinished = f"The path stops at step {len(knots) - 1:,}, short of a least-squares fit; see max_steps."
     return Knots(
         terms,
         present[order],
@@ -129,7 +126,7 @@ def trace(problem: LeastSquares, options: Options, runtime: Runtime) -> Knots:
         np.array(each("groups"), np.intp),
         np.array(each("freedom")) + responses * data.intercept,
         float(least / (responses * spare)) if least is not None and spare > 1e-9 * data.n else None,
-        _notes(problem, terms, None if finished else len(knots) - 1),
+        aliasing_notes(data, terms) + ([] if finished else [unfinished]),
     )
 
 
@@ -167,12 +164,3 @@ def _check_size(sizes: Ints, rows: int, rank: int, responses: int, cap: int) -> 
     active = min(cap * width, rank)
     size = active**2 * (responses / width / 2 + 1) + 2 * rows * active
     check_memory(size, "the path", "pass a smaller max_steps")
-
-
-def _notes(problem: LeastSquares, terms: Terms, stopped_at: int | None) -> list[str]:
-    names, notes = problem.data.coding.column_names, []
-    if aliased := [names[column] for column in np.flatnonzero(terms.of_column < 0)]:
-        notes.append(f"Given coefficient 0, as constant or aliased with earlier columns: {listed(aliased)}.")
-    if stopped_at is not None:
-        notes.append(f"The path stops at step {stopped_at:,}, short of a least-squares fit; see max_steps.")
-    return notes

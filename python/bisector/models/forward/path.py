@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bisector.data.aliasing import aliased_names
 from bisector.data.dataset import Dataset
 from bisector.data.standardised import Units
 from bisector.data.terms import Terms
@@ -17,7 +17,7 @@ from bisector.foundations.limits import check_memory
 from bisector.foundations.report import text_table
 from bisector.foundations.runtime import Progress, Runtime, running
 from bisector.foundations.saving import pickled
-from bisector.foundations.validation import Floats, Ints, check_choice, check_step, listed
+from bisector.foundations.validation import Floats, Ints, check_choice, check_step, is_count, listed
 from bisector.models.forward import plots
 from bisector.models.forward.knots import NORMS, Knots, Options, trace
 from bisector.models.forward.least_squares import LeastSquares, in_user_units, read_data
@@ -97,13 +97,12 @@ def lars_path(
     with running(n_threads, progress, "column") as runtime:
         problem = LeastSquares(data, options.scale_responses, replace(runtime, progress=None))
         knots = trace(problem, options, runtime)
-    names = data.coding.column_names
     return LarsPath(
         method=options.method,
         norm=options.norm,
-        column_names=names,
+        column_names=data.coding.column_names,
         responses=data.classes,
-        aliased=[names[column] for column in np.flatnonzero(knots.terms.of_column < 0)],
+        aliased=aliased_names(data, knots.terms),
         notes=notes + knots.notes,
         n_samples=data.n_samples,
         n_missing=data.n_missing,
@@ -117,16 +116,13 @@ def lars_path(
 
 
 def _options(method: str, norm: Any, scale_responses: bool, max_steps: Any) -> Options:
-    method, norm = (
-        ("stagewise" if method == "forward.stagewise" else method),
-        np.inf if norm == "inf" else norm,
-    )
+    method = "stagewise" if method == "forward.stagewise" else method
+    norm = np.inf if norm == "inf" else norm
     check_choice("method", method, METHODS)
     check_choice("norm", norm, NORMS)
-    counted = isinstance(max_steps, Integral) and not isinstance(max_steps, bool) and int(max_steps) >= 1
-    if not (counted or max_steps is None):
+    if max_steps is not None and not is_count(max_steps):
         raise ValueError(f"max_steps must be None or an integer from 1 up, not {max_steps!r}")
-    return Options(method, norm, bool(scale_responses), min(int(max_steps), 10**9) if counted else None)
+    return Options(method, norm, bool(scale_responses), max_steps and min(int(max_steps), 10**9))
 
 
 def _ungrouped(data: Dataset, method: str, groups_given: bool, notes: list[str]) -> Dataset:
@@ -292,12 +288,8 @@ class LarsPath(Selectable[LarsModel]):
             heading: [listed([knots.terms.names[term] for term in terms]) for terms in steps]
             for heading, steps in moves.items()
         }
-        return names | {
-            "correlation": self.correlation,
-            "terms": self.n_terms,
-            "df": self.df,
-            "rss": self.rss,
-        }
+        fits = {"correlation": self.correlation, "terms": self.n_terms, "df": self.df, "rss": self.rss}
+        return names | fits
 
     def to_frame(self) -> pd.DataFrame:
         """One row per step: the terms that entered or left at its start, and the model at its end."""

@@ -18,7 +18,7 @@ from bisector.foundations.saving import saved
 from bisector.foundations.validation import Floats, Ints, as_frame, check_finite, listed
 from bisector.models.graph.sample import labelled_matrix, log_volume, named, read_sample, standardised
 from bisector.models.graph.start import Settings
-from bisector.models.graph.walk import ORDER_TOL, dense, walk_graph
+from bisector.models.graph.walk import dense, walk_graph
 from bisector.selection.criterion import Criterion
 from bisector.selection.model import SelectedModel
 from bisector.selection.selectable import frequencies
@@ -140,11 +140,13 @@ class GraphModel(SelectedModel):
         data = self._columns(X)
         sample = read_sample(Runtime.quiet(n_threads), data, None, None, missing, self._assume_centered)
         size, steps = int(self.criterion.sizes[self.step]), int(self.criterion.sizes[0])
-        settings = replace(self._settings, screen=min(steps, max(4 * size, 300)), tol=ORDER_TOL)
+        settings = replace(self._settings, screen=min(steps, max(4 * size, 300)))
 
         def edges_of(rows: Ints, threads: int) -> list[Any]:
             correlation = sample.correlation_of(rows, Runtime(threads))[2]
-            walk = walk_graph(correlation, len(rows), self.labels, settings, Runtime(threads))
+            walk = walk_graph(
+                correlation, len(rows), self.labels, settings, Runtime(threads), order_only=True
+            )
             return list(map(tuple, walk.edges[walk.edges_at(walk.trace.steps - size)].tolist()))
 
         subsamples = make_subsamples(n_subsamples, int(sample.n), fraction, random_state=random_state)

@@ -15,7 +15,7 @@ from bisector.models.graph.final import final_model
 from bisector.models.graph.model import GraphModel
 from bisector.models.graph.sample import Sample, covariance_about_zero, log_volume, named
 from bisector.models.graph.start import check_ridge
-from bisector.models.graph.walk import ORDER_TOL, Estimates, Walk, graph_model, walk_graph
+from bisector.models.graph.walk import Estimates, Walk, graph_model, walk_graph
 from bisector.selection.criteria.information import least, penalties
 from bisector.selection.criterion import Criterion
 from bisector.selection.nested import Request, Resampled, log_choose
@@ -83,20 +83,15 @@ class Graphs(Resampled):
 
     def rerun(self, subsample: Ints, threads: int) -> Graphs:
         """With its own screen, of as many edges."""
-        settings, runtime = self.walk.settings, Runtime(threads)
-        tol = max(settings.tol, ORDER_TOL) if self.request.refit else settings.tol
+        settings, runtime = replace(self.walk.settings, screen=self.walk.trace.steps), Runtime(threads)
         sample = Sample(self.sample.labels, len(subsample), *self.sample.correlation_of(subsample, runtime))
         if self.request.criterion == "cv":
             sample = replace(
                 sample, rows=self._rows[subsample] - sample.mean, assume_centered=self.sample.assume_centered
             )
-        settings = replace(settings, screen=self.walk.trace.steps, tol=tol)
-        return Graphs(
-            self.request,
-            sample,
-            walk_graph(sample.correlation, sample.n, sample.labels, settings, runtime),
-            runtime,
-        )
+        order_only = bool(self.request.refit)
+        walk = walk_graph(sample.correlation, sample.n, sample.labels, settings, runtime, order_only)
+        return Graphs(self.request, sample, walk, runtime)
 
     def steps_to_validate(self) -> Ints:
         steps = self.walk.trace.steps

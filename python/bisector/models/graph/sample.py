@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from bisector.foundations.validation import (
     check_choice,
     check_finite,
     check_values,
+    is_number,
     is_pandas,
     listed,
     position_of,
@@ -163,7 +163,7 @@ def _check_variances(name: str, covariance: Floats, labels: list[Any]) -> None:
 
 
 def _from_covariance(covariance: Floats, labels: list[Any], n: Any, runtime: Runtime) -> Sample:
-    if isinstance(n, bool) or not isinstance(n, Real) or not 2 <= float(n) <= 1e12:
+    if not is_number(n, 2, 1e12):
         raise ValueError(f"n_samples must be a number from 2 to 1e12, not {n!r}")
     if len(covariance) != len(labels):
         raise ValueError(f"covariance must be square, but its shape is {covariance.shape}; pass data as X")

@@ -126,9 +126,8 @@ def screened(correlation: Floats, n: float, edges: Ints, count: int, runtime: Ru
     """The edges with the largest partial correlations in a shrunk inverse, in their given order."""
     if count >= len(edges):
         return edges
-    precision = _core.Cholesky(shrunk(correlation, ranking_ridge(correlation, n, runtime)), runtime).inverse(
-        runtime
-    )
+    ridge = ranking_ridge(correlation, n, runtime)
+    precision = _core.Cholesky(shrunk(correlation, ridge), runtime).inverse(runtime)
     rows, cols = edges.T
     # Rounding makes exact ties independent of the units; the earliest of them are screened out.
     strengths = np.round(

@@ -118,7 +118,12 @@ def dense(theta: Floats, edges: Ints) -> Floats:
 
 
 def walk_graph(
-    correlation: Floats, n: float, labels: list[Any], settings: start.Settings, runtime: Runtime
+    correlation: Floats,
+    n: float,
+    labels: list[Any],
+    settings: start.Settings,
+    runtime: Runtime,
+    order_only: bool = False,
 ) -> Walk:
     nodes, count = len(labels), start.screen_size(settings, len(labels), n)
     kept = nodes + len(settings.keep)
@@ -139,7 +144,8 @@ def walk_graph(
     )
     model = graph_model(start.shrunk(correlation, ridge), n, edges)
     layout = Layout(np.arange(kept), kept + np.arange(count), np.ones(count, np.intp))
-    theta = require_fit(model, layout.free, runtime, min(1e-3 * settings.tol, 1e-4))
     share = _SMALL_GRAPH_SHARE if count <= _FEW_EDGES else 1
-    path = _core.trace_from(model, theta, layout.free, layout.sizes, runtime, share * settings.tol, False)
+    tol = max(settings.tol, ORDER_TOL) if order_only else share * settings.tol
+    theta = require_fit(model, layout.free, runtime, min(1e-3 * tol, 1e-4))
+    path = _core.trace_from(model, theta, layout.free, layout.sizes, runtime, tol, False)
     return Walk(correlation, n, settings, singular, ridge, edges, Trace([Stage(layout, theta, **path)]))

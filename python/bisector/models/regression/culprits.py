@@ -40,13 +40,10 @@ def _groups_of_rows(coding: Coding, moving: Ints) -> Iterator[tuple[np.ndarray, 
             names = np.array([baseline, *(coding.column_names[column] for column in columns)])
             yield names, columns, np.eye(len(names))[:, 1:]
     factors = {v.name: v for v in getattr(coding, "variables", []) if v.levels is not None}
-    for term in sorted(
-        {*terms.of_column[moving].tolist()} - done, key=lambda term: terms.degrees.get(term, 1)
-    ):
-        inputs, columns = (
-            coding.inputs(terms.columns([term])[:1])[0],
-            terms.columns(terms.with_contained([term])),
-        )
+    others = {*terms.of_column[moving].tolist()} - done
+    for term in sorted(others, key=lambda term: terms.degrees.get(term, 1)):
+        inputs = coding.inputs(terms.columns([term])[:1])[0]
+        columns = terms.columns(terms.with_contained([term]))
         if inputs and set(inputs) <= set(factors):
             seen = [
                 [x for i, x in enumerate(factors[name].levels) if i not in factors[name].unused]

@@ -6,7 +6,6 @@ The fit depends on the rows only through these sums, so a few made-up rows with 
 from __future__ import annotations
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from bisector.data.dataset import make_dataset
 from bisector.families import Gaussian
 from bisector.foundations.labels import in_name_order
 from bisector.foundations.runtime import Progress
-from bisector.foundations.validation import Floats, as_floats, as_frame, check_finite
+from bisector.foundations.validation import Floats, as_floats, as_frame, check_finite, is_number
 from bisector.models.regression.path import GlmPath, checked_options, path_of
 
 # As shares of a sum of squares: what centring leaves of a constant column, and how far off the sums may be.
@@ -63,7 +62,7 @@ def gram_path(
         It selects by every criterion but cross-validation, which needs the rows.
     """
     options = checked_options(ridge, screen, tol)
-    if not isinstance(n_samples, Real) or not 2 <= float(n_samples) < np.inf:
+    if not is_number(n_samples, 2):
         raise ValueError(f"n_samples must be a number from 2 up, not {n_samples!r}")
     if (x_mean is None) != (y_mean is None):
         raise ValueError("give both x_mean and y_mean for a model with an intercept, or neither")

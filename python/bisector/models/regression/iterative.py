@@ -46,10 +46,8 @@ class IterativeLikelihood(Likelihood):
         if family.variance.needs_fitting:
             rows = data.y, self._guess + offset, data.weights
             null = family.variance.fitted(data.y, data.weights, lambda function: function(*rows), 1)
-            family, dispersion = (
-                family if family.variance.nuisance else null,
-                dispersion or null.variance.nuisance,
-            )
+            family = family if family.variance.nuisance else null
+            dispersion = dispersion or null.variance.nuisance
         origin, mixing = family.coordinates(data.y)
         self.units = Units(
             self.matrix.centres, self.matrix.spreads, origin, math.sqrt(dispersion or 1), mixing

@@ -83,7 +83,8 @@ class Likelihood(ABC):
 
     def coordinates(self, columns: Ints, intercept: bool = True) -> Ints:
         """Of the user's columns, after those of the intercept if the model has one."""
-        design_columns = np.append(np.zeros(int(intercept and self.has_intercept), np.intp), columns + 1)
+        first = np.zeros(int(intercept and self.has_intercept), np.intp)
+        design_columns = np.concatenate([first, columns + 1])
         return (design_columns[:, None] * self.units.width + np.arange(self.units.width)).ravel()
 
     def over_rows(self, theta: Floats) -> OverRows:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bisector import families
+from bisector.data.aliasing import aliased_names
 from bisector.data.dataset import Dataset, make_dataset
 from bisector.data.standardised import Units
 from bisector.families import Family
@@ -131,7 +132,7 @@ def path_of(data: Dataset, options: Options, n_threads: int | None, progress: Pr
         _trace=solution.trace,
         family=data.reported(data.family),
         column_names=names,
-        aliased=[names[column] for column in np.flatnonzero(solution.terms.of_column < 0)],
+        aliased=aliased_names(data, solution.terms),
         separated=solution.separated,
         ridge=solution.penalty.ridge if solution.penalty else 0.0,
         n_samples=data.n_samples,
@@ -260,17 +261,8 @@ class GlmPath(BisectorPath, Selectable[GlmModel]):
         values = np.concatenate(
             [self._units.coefficients(thetas)[1][:, columns] for thetas in self._solution.thetas()]
         )
-        values = (np.linalg.norm(values, axis=2) if values.ndim == 3 else values) * self._units.spreads[
-            columns
-        ]
+        values = np.linalg.norm(values, axis=2) if values.ndim == 3 else values
         names = [self.column_names[column] for column in columns]
         ylabel = "coefficient per standard deviation" + (" (norm)" if self._units.predictors > 1 else "")
-        return plotting.plot_paths(
-            self._remaining_radius(),
-            values,
-            names,
-            range(len(names)),
-            plotting.RADIUS_LABEL,
-            ylabel,
-            ax,
-        )
+        x, values = self._remaining_radius(), values * self._units.spreads[columns]
+        return plotting.plot_paths(x, values, names, range(len(names)), plotting.RADIUS_LABEL, ylabel, ax)

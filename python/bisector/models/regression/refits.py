@@ -108,9 +108,9 @@ class Refits:
         )
         likelihood, theta = self.likelihood.with_fitted_nuisance(estimate.theta, estimate.free, penalty, 1e-6)
         own = Refits(likelihood, self.solution)
-        return own, own.estimate(step, True)[0] if separated else likelihood.fit(
-            estimate.free, penalty, theta
-        )
+        if separated:
+            return own, own.estimate(step, True)[0]
+        return own, likelihood.fit(estimate.free, penalty, theta)
 
     def rising_thetas(self, steps: Ints, refit: bool | str) -> Iterator[Floats]:
         """The estimates of ever larger models, only as exact as a held-out loss needs them."""

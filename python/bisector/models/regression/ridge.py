@@ -85,10 +85,8 @@ def _hierarchical(matrix: Standardised, terms: Terms, linked: Ints) -> Floats:
     # The columns are (their residuals) @ mixing, so mixing @ theta are the residuals' coefficients.
     mixing, variances = np.eye(len(covariance)), np.zeros_like(covariance)
     for term in sorted(places, key=lambda term: terms.degrees.get(term, 1)):
-        own, inside = (
-            places[term],
-            [places[other] for other in terms.contains.get(term, ()) if other in places],
-        )
+        own = places[term]
+        inside = [places[other] for other in terms.contains.get(term, ()) if other in places]
         block = covariance[np.ix_(own, own)]
         if inside:
             inner = np.concatenate(inside)

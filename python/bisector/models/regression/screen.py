@@ -107,10 +107,8 @@ class _LassoPath:
         for places, whitener in blocks:
             information[:, places] = information[:, places] @ whitener
             information[places] = whitener.T @ information[places]
-            gradient[places], start[places] = (
-                gradient[places] @ whitener,
-                np.linalg.solve(whitener, start[places]),
-            )
+            gradient[places] = gradient[places] @ whitener
+            start[places] = np.linalg.solve(whitener, start[places])
         thresholds = np.append(np.zeros(count), self.threshold * np.sqrt(sizes[count:]))
         move = _core.group_lasso(information, gradient, start, sizes, thresholds, likelihood.runtime) - start
 

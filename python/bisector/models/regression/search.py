@@ -192,17 +192,8 @@ class _Chooser:
             quadratic = self._quadratic(current.estimate.theta, pool)
             observations = quadratic.observations if self.dispersion is None else 0
             ridge = current.ridge if len(current.terms) else self.scale / 10
-            found = pool[
-                self._search(
-                    quadratic,
-                    ridge,
-                    pool,
-                    current.terms,
-                    observations=observations,
-                    volume_weight=known,
-                    cost=known * self.cost,
-                )
-            ]
+            costs = {"volume_weight": known, "cost": known * self.cost}
+            found = pool[self._search(quadratic, ridge, pool, current.terms, observations, **costs)]
             if set(found) == set(current.terms):
                 break
             rival = self._fit(found, ridge, current.estimate.theta)
@@ -225,9 +216,8 @@ class _Chooser:
         guess = self.path_ridge
         if is_large_and_tall(likelihood, free) and whole_path:
             # Hadamard's bound on the determinant saves a fit, and errs towards the sparse model.
-            squares = likelihood.deviance(
-                self.start
-            ) / likelihood.units.y_scale**2 + self.refits.penalty.with_ridge(guess).at(self.start)
+            squares = likelihood.deviance(self.start) / likelihood.units.y_scale**2
+            squares += self.refits.penalty.with_ridge(guess).at(self.start)
             misfit = misfit_of(squares, self.dispersion, likelihood.data.n * likelihood.units.width)
             if misfit + len(free) * np.log1p(self.scale / guess) >= score:
                 return None
@@ -238,11 +228,8 @@ class _Chooser:
         )
         start, guess = (self.start, guess) if whole_path else (None, self.scale)
         dense = evidence_fit(likelihood, free, self.refits.penalty, least, guess, start)
-        return (
-            self.refits.finished(dense)[0]
-            if laplace_score(likelihood, dense, self.dispersion) < score
-            else None
-        )
+        is_better = laplace_score(likelihood, dense, self.dispersion) < score
+        return self.refits.finished(dense)[0] if is_better else None
 
     def approximate(self, dense: Estimate) -> Estimate:
         """The model whose fitted values are closest to the dense fit's, for its number of terms."""
@@ -251,10 +238,8 @@ class _Chooser:
         pool = np.append(self.ranked, self._in_order(self.solution.screened_out)[len(self.kept) :])
         quadratic = self._quadratic(dense.theta, pool, to_theta=True)
         squares = dense.deviance / likelihood.units.y_scale**2 + dense.penalty.at(dense.theta)
-        cost, ends = (
-            DENSE_COST_PER_TERM * (self.dispersion or squares / quadratic.observations),
-            self._ends(pool),
-        )
+        cost = DENSE_COST_PER_TERM * (self.dispersion or squares / quadratic.observations)
+        ends = self._ends(pool)
         size = int(np.argmin(quadratic.nested(ridge)[0][ends] + cost * np.arange(len(ends))))
         found = self._search(
             quadratic, ridge, pool, pool[: len(self.kept) + size], observations=0, volume_weight=0, cost=cost
@@ -265,8 +250,5 @@ class _Chooser:
         close = self.refits.at(theta, pool[found], dense.penalty)
         # Rows to which the dense fit gives almost no information are invisible to the quadratic.
         fitted = likelihood.fit(close.free, dense.penalty)
-        return (
-            close
-            if close.deviance <= fitted.deviance + cost * likelihood.units.y_scale**2 * len(found)
-            else fitted
-        )
+        allowance = cost * likelihood.units.y_scale**2 * len(found)
+        return close if close.deviance <= fitted.deviance + allowance else fitted

@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from bisector import _core
-from bisector.data.aliasing import aliased_within_terms, distinct_rows, proportional_columns
+from bisector.data.aliasing import aliased_within_terms, aliasing_notes, distinct_rows, proportional_columns
 from bisector.data.dataset import Dataset
 from bisector.data.terms import Terms, other_than
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.saving import pickled
-from bisector.foundations.validation import Floats, Ints, listed
+from bisector.foundations.validation import Floats, Ints
 from bisector.models.regression.dispersion import telling_rows
 from bisector.models.regression.evidence import evidence_fit, is_large_and_tall, moment_ridge
 from bisector.models.regression.iterative import IterativeLikelihood
@@ -112,7 +112,8 @@ class Planner:
         return other_than(self.terms.present(), np.append(self.kept, self.screened_out))
 
     def _parameters(self) -> int:
-        return len(self.likelihood.coordinates(self.terms.columns(np.append(self.kept, self.candidates))))
+        columns = int(self.terms.sizes[self.kept].sum() + self.terms.sizes[self.candidates].sum())
+        return (self.likelihood.has_intercept + columns) * self.likelihood.units.width
 
     @cached_property
     def _rows(self) -> int:
@@ -138,7 +139,7 @@ class Planner:
         )
         self.identified = self._is_identified()
         self.guide = self._set_aside_aliased() if self.identified else None
-        self._note_aliased()
+        self.notes += aliasing_notes(self.likelihood.data, self.terms)
         data = self.likelihood.data
         crowded = data.family.variance.rows_per_parameter * self._parameters() > telling_rows(data)
         self.is_overfitted = crowded or len(self.screened_out) > 0
@@ -210,13 +211,6 @@ class Planner:
         self.terms = self.terms.without(np.unique(free[factor.dependent] // width - 1))
         return None if factor.dependent else factor
 
-    def _note_aliased(self) -> None:
-        names = self.likelihood.data.coding.column_names
-        if aliased := [names[column] for column in np.flatnonzero(self.terms.of_column < 0)]:
-            self.notes.append(
-                f"Given coefficient 0, as constant or aliased with earlier columns: {listed(aliased)}."
-            )
-
     def _screen(self) -> None:
         screen, candidates, count = self.options.screen, self.candidates, self._parameters()
         most_terms, most_columns = len(candidates), count
@@ -227,11 +221,9 @@ class Planner:
         else:
             most_columns = min(self._rows // 3, MOST_SCREENED // self.likelihood.units.width)
             most_columns = max(most_columns, self.terms.sizes[candidates].min(initial=count))
-            reason = f"because {count:,} parameters are " + (
-                f"over {MOST_UNSCREENED:,}"
-                if self._is_identified()
-                else f"too many for {self._rows:,} distinct rows"
-            )
+            limit = f"too many for {self._rows:,} distinct rows"
+            limit = f"over {MOST_UNSCREENED:,}" if self._is_identified() else limit
+            reason = f"because {count:,} parameters are {limit}"
         if len(candidates) == 0 or (most_terms >= len(candidates) and most_columns >= count):
             return
         penalty = penalty_of(self.likelihood, self.terms, self.terms.present())

@@ -14,7 +14,7 @@ from bisector._core import ConvergenceError
 from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.saving import pickled
-from bisector.foundations.validation import Floats, Ints, listed
+from bisector.foundations.validation import Floats, Ints, is_count, listed
 from bisector.models.table.coding import Coding, parameter_totals, subterms, used_levels
 from bisector.models.table.refit import TOO_UNEVEN, means, negligible_cells, positive_cells
 from bisector.models.table.table import Table, Term
@@ -52,10 +52,8 @@ class Candidates:
     @property
     def labels(self) -> list[tuple[Any, ...]]:
         """Of the candidates: their factors, or with single parameters pairs of a factor and a level."""
-        table, firsts = (
-            self.coding.table,
-            [self.coding.parameter(int(candidate[0])) for candidate in self.candidates],
-        )
+        table = self.coding.table
+        firsts = [self.coding.parameter(int(candidate[0])) for candidate in self.candidates]
         if self.by == "term":
             return [tuple(table.factors[axis] for axis in term) for term, _ in firsts]
         return [
@@ -190,7 +188,7 @@ def _starting_order(max_order: Any, totals: Ints) -> tuple[int, list[str]]:
                 f"The path starts from all {max_order}-way interactions, because the next order would have "
                 f"{totals[max_order + 1]:,} parameters. Set max_order to change that."
             )
-    elif isinstance(max_order, bool) or not isinstance(max_order, Integral) or int(max_order) < 1:
+    elif not is_count(max_order):
         raise ValueError(f"max_order must be None or an integer from 1 up, not {max_order!r}")
     order = min(int(max_order), saturated)
     _check_size(totals[order], "lower max_order, or merge levels")

@@ -91,8 +91,6 @@ class Estimates:
             return None
         highest = [term for term in terms if len(term) == order]
         problem = pose(coding.table, order - 1, "term", [*kept, *highest], self.runtime)[0]
-        return (
-            Estimates.of(problem, self.counts, pseudo_count, self.tol, self.runtime)
-            if problem.stages
-            else None
-        )
+        if not problem.stages:
+            return None
+        return Estimates.of(problem, self.counts, pseudo_count, self.tol, self.runtime)

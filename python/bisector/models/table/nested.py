@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
 from bisector.foundations.resampling import check_subsamples
 from bisector.foundations.runtime import Runtime
-from bisector.foundations.validation import Floats, Ints
+from bisector.foundations.validation import Floats, Ints, is_count
 from bisector.models.table.estimates import Estimates
 from bisector.models.table.model import TableModel, describe
 from bisector.models.table.ridge import FIRST_RIDGE
@@ -80,7 +79,7 @@ class Tables(Resampled):
 
     def folds(self) -> tuple[list[Any], Floats]:
         left, cv = self._respondents(), self.request.cv
-        if isinstance(cv, bool) or not isinstance(cv, Integral) or not 2 <= int(cv) <= left.sum():
+        if not is_count(cv, 2, left.sum()):
             raise ValueError(f"cv must be a number of folds from 2 to the total count, not {cv!r}")
         if self.request.cv_groups is not None:
             raise ValueError("a table's respondents have no groups, so cv_groups does not apply")
@@ -125,6 +124,5 @@ class Tables(Resampled):
         if self.request.options["prune"]:
             return [term for term in self.finish(criterion, []).terms if term in self.labels]
         labels = self.labels
-        return [labels[term] for term in self.estimates.trace.order[criterion.step :]] + labels[
-            self.candidates :
-        ]
+        remaining = self.estimates.trace.order[criterion.step :]
+        return [*(labels[term] for term in remaining), *labels[self.candidates :]]

@@ -173,12 +173,4 @@ class TablePath(BisectorPath, Selectable[TableModel]):
         else:
             values, ylabel = thetas[:, firsts], "log-linear parameter"
         labels = [self._term_name(term) for term in self.order]
-        return plot_paths(
-            x[steps],
-            values,
-            labels,
-            range(self.n_steps)[::-1],
-            RADIUS_LABEL,
-            ylabel,
-            ax,
-        )
+        return plot_paths(x[steps], values, labels, range(self.n_steps)[::-1], RADIUS_LABEL, ylabel, ax)

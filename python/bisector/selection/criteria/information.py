@@ -111,9 +111,8 @@ def minimise_nested(
         size = max(size + 1, int(1.5 * size))
     improving = False
     while True:
-        bounds = np.maximum.accumulate(np.where(np.isnan(misfits), floor, misfits)) + np.nan_to_num(
-            penalty, posinf=0
-        )
+        bounds = np.maximum.accumulate(np.where(np.isnan(misfits), floor, misfits))
+        bounds += np.nan_to_num(penalty, posinf=0)
         least = np.nanmin(misfits + penalty)
         still_open = (
             np.isnan(misfits) & np.isfinite(penalty) & (bounds <= least + 1e-9 * max(1.0, abs(least)))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from bisector.foundations.validation import is_count
 from bisector.selection.criterion import Criterion, criterion
 from bisector.selection.nested import NestedModels
 
@@ -16,11 +15,7 @@ criterion("cp", "Cp", needs="cp")(lambda models: models.cp())
 @criterion("size", "size")
 def by_size(models: NestedModels) -> Criterion:
     """Its one value is the deviance, which is filled in once the model is finished."""
-    size: Any = models.request.size
-    if (
-        isinstance(size, bool)
-        or not isinstance(size, int | np.integer)
-        or not 0 <= size <= models.sizes.max()
-    ):
+    size = models.request.size
+    if not is_count(size, 0, models.sizes.max()):
         raise ValueError(f"size must be a number of terms from 0 to {models.sizes.max()}, not {size!r}")
     return Criterion("size", models.sizes, np.full(len(models.sizes), np.nan), int(models.step_with(size)))
