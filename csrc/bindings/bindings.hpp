@@ -11,7 +11,7 @@ namespace bisector {
 namespace py = pybind11;
 using namespace pybind11::literals;
 
-// Runs `work` without the GIL, with the threads and the observer of a bisector._runtime.Runtime.
+// Runs `work` without the GIL, with the threads and the observer of a Python Runtime.
 template <class Work>
 auto run_released(const py::object& runtime, Work work) {
   const int threads = runtime.attr("threads").cast<int>();

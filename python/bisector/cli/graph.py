@@ -13,7 +13,8 @@ from bisector.cli.names import match_column
 from bisector.cli.output import Result, write_csv
 from bisector.cli.reader import read_data, refuse_labels, refuse_missing
 from bisector.cli.selecting import add_selection_arguments, sections
-from bisector.models.graph import ORDER_TOL, GraphModel, GraphPath, Graphs, select_graph
+from bisector.models.graph import GraphModel, GraphPath, Graphs, select_graph
+from bisector.paths.schedule import ORDER_TOL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bisector.foundations.labels import in_name_order, match_rows
 from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, as_frame
-from bisector.models.graph import ORDER_TOL, select_graph
+from bisector.models.graph import select_graph
+from bisector.paths.schedule import ORDER_TOL
 
 
 @pickled("estimators.BisectorGraph")

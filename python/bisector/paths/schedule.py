@@ -15,6 +15,8 @@ from bisector.paths.trace import Layout, Stage, Trace
 
 # An information matrix, its inverse, and their like at the next station.
 MATRICES_AT_PEAK = 5
+# Where only the order of the terms is used, the path need be no more accurate than this.
+ORDER_TOL = 0.3
 # Each stage costs a fit. So among this many candidates, terms that were released may wait for the next stage
 # while this share of the candidates leave, or any whose radii add up to less than even AIC would keep.
 _MANY_CANDIDATES, _WAITING_SHARE, _IDLE_RADIUS = 32, 1 / 16, 2**0.5

@@ -4,6 +4,5 @@ from bisector.models.graph.model import GraphModel
 from bisector.models.graph.nested import Graphs
 from bisector.models.graph.path import GraphPath, graph_path
 from bisector.models.graph.recipe import select_graph
-from bisector.models.graph.walk import ORDER_TOL
 
-__all__ = ["ORDER_TOL", "GraphModel", "GraphPath", "Graphs", "graph_path", "select_graph"]
+__all__ = ["GraphModel", "GraphPath", "Graphs", "graph_path", "select_graph"]

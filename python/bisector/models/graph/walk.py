@@ -13,13 +13,11 @@ from bisector.foundations.runtime import Runtime
 from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.graph import start
-from bisector.paths.schedule import MATRICES_AT_PEAK
+from bisector.paths.schedule import MATRICES_AT_PEAK, ORDER_TOL
 from bisector.paths.trace import Layout, Stage, Trace
 
 # In standard errors. A deviance errs by about the square of its fit's error.
 EXACT, FOR_DEVIANCE = 1e-9, 1e-2
-# Where only the order of the edges is used, the path need be no more accurate than this.
-ORDER_TOL = 0.3
 # A diagonal entry adds up its edges' errors, which among few edges can all point one way, at up to five times
 # the engine's estimate. So small a path can afford a share of the tolerance.
 _FEW_EDGES, _SMALL_GRAPH_SHARE = 200, 0.3
@@ -84,12 +82,12 @@ class Estimates:
         theta = self.model.fit(self.walk.trace.free(0), self.runtime, FOR_DEVIANCE)
         return theta is not None and theta[: self.walk.nodes].max() <= start.MOST_INFLATION
 
-    def theta(self, step: int, tolerance: float = FOR_DEVIANCE) -> Floats:
+    def theta(self, step: int) -> Floats:
         if not self.refit:
             return self.walk.trace.estimate(
                 self.model, step, self.walk.settings.tol, self.runtime, settle=True
             )
-        return require_fit(self.model, self.walk.trace.free(step), self.runtime, tolerance)
+        return require_fit(self.model, self.walk.trace.free(step), self.runtime, FOR_DEVIANCE)
 
     def misfit(self, step: int) -> float:
         """-2 log-likelihood, up to a constant."""

@@ -14,9 +14,9 @@ from bisector.models.regression.dispersion import inner_rows, score_dispersion, 
 from bisector.models.regression.likelihood import Estimate, Likelihood
 from bisector.models.regression.refits import Refits
 from bisector.models.regression.start import Options, Planner
+from bisector.paths.schedule import ORDER_TOL
 from bisector.selection.criteria.information import extended_bic, minimise_nested
 
-_ORDER_TOL = 0.3  # enough for a path whose order alone is used
 _LACK_OF_FIT = 0.01  # how often noise may pass for an effect that the pilot lacks
 
 
@@ -30,7 +30,7 @@ def solve_path(likelihood: Likelihood, options: Options, runtime: Runtime) -> Re
         refits = Refits(*planner.follow(runtime, options.tol))
         if not refits.solution.overfitted:
             return refits
-    rough = Refits(*planner.follow(likelihood.runtime, max(_ORDER_TOL, options.tol)))
+    rough = Refits(*planner.follow(likelihood.runtime, max(ORDER_TOL, options.tol)))
     estimate = pilot_fit(rough)
     planner.is_overfitted = (
         len(estimate.free) < rough.solution.trace.parameter_counts[0] or rough.solution.trace.steps == 0
