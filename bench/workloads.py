@@ -122,3 +122,25 @@ def claims(n: int = 200_000, seed: int = 0) -> pd.DataFrame:
         columns[f"x{number}"] = rng.standard_normal(n)
         score += (number % 2 == 0) * 0.15 * columns[f"x{number}"]
     return pd.DataFrame(columns | {"claims": rng.poisson(columns["exposure"] * np.exp(score))})
+
+
+def genotypes(n: int, p: int, seed: int = 0) -> np.ndarray:
+    """Counts of 0, 1 or 2, by column. Each block of 50 columns descends from 16 haplotypes."""
+    rng, X = np.random.default_rng(seed), np.empty((n, p), np.int8, order="F")
+    for first in range(0, p, 50):
+        width = min(50, p - first)
+        founders = rng.random((16, width)) < rng.uniform(0.05, 0.5, width)
+        copies = founders[rng.choice(16, (2, n), p=rng.dirichlet(np.ones(16)))]
+        X[:, first : first + width] = (copies ^ (rng.random(copies.shape, np.float32) < 0.02)).sum(axis=0)
+    return X
+
+
+def trait(X: np.ndarray, parts: list[tuple[int, float]], seed: int = 0) -> np.ndarray:
+    """Of variance about 1. A part is a number of causal columns, and their share of the variance."""
+    rng = np.random.default_rng(seed)
+    y = np.sqrt(1 - sum(share for _, share in parts)) * rng.standard_normal(len(X))
+    for count, share in parts:
+        Z = X[:, rng.choice(X.shape[1], count, replace=False)].astype(float)
+        signal = (Z - Z.mean(axis=0)) / Z.std(axis=0) @ rng.standard_normal(count)
+        y = y + signal * np.sqrt(share) / signal.std()
+    return y

@@ -10,7 +10,19 @@ PYTHON = HOME / "python" / "bin" / "python"
 RSCRIPT = HOME / "r" / "bin" / "Rscript"
 
 PYTHON_PEERS = ["numpy<2", "abess", "adelie", "pandas", "scikit-learn", "statsmodels"]
-R_PEERS = ["base=4.4", "algdesign", "ggm", "glasso", "glmnet", "huge", "jsonlite", "lars", "mass", "survival"]
+R_PEERS = [
+    "base=4.4",
+    "algdesign",
+    "ggm",
+    "glasso",
+    "glmnet",
+    "huge",
+    "jsonlite",
+    "lars",
+    "mass",
+    "survival",
+    "susier",
+]
 
 
 def install_peers() -> None:

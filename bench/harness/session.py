@@ -35,6 +35,13 @@ class Bench:
         self.absent.add(name)
         return None
 
+    def arrays(self, name: str) -> Any:
+        """As `data`, for NAME.npz."""
+        if self.data_folder and (file := self.data_folder / f"{name}.npz").exists():
+            return np.load(file)
+        self.absent.add(name)
+        return None
+
     def peer(self, adapter: str, job: str, /, *, threaded: bool = True, **inputs: Any) -> Timed:
         """Time a job of bench/peers/ADAPTER.py or .R, on one thread and on all, and keep the faster.
 

@@ -37,3 +37,18 @@ def sparse_path(
     """`path` on compressed columns."""
     X = csc_matrix((values, rows.astype(np.int32), starts.astype(np.int32)), (len(y), len(starts) - 1))
     return path(adelie.matrix.sparse(X, n_threads=threads), y, family, threads)
+
+
+def cross_validate(
+    X: np.ndarray, y: np.ndarray, training: np.ndarray, family: str, threads: int
+) -> tuple[Callable, Callable]:
+    """The default cross-validation of each training set, for its time alone."""
+    y = np.eye(int(y.max()) + 1)[y.astype(int)] if family == "multinomial" else y
+    glm = _OTHER_FAMILIES.get(family) or getattr(adelie.glm, family)
+    sets = [(np.asfortranarray(X[rows > 0]), y[rows > 0].copy()) for rows in training.T]
+
+    def fit() -> None:
+        for columns, response in sets:
+            adelie.cv_grpnet(columns, glm(response), seed=0, n_threads=threads, progress_bar=False)
+
+    return fit, lambda _: {}

@@ -8,19 +8,22 @@ path <- function(X, y, family, ...) {
   )
 }
 
-# The cross-validated lasso of each training set: the intercept, then the coefficients.
-select <- function(X, y, training, family) {
+# The cross-validated lasso of each training set: the intercept, then the coefficients, class by class. Further
+# inputs go to cv.glmnet as they are.
+select <- function(X, y, training, family, ...) {
+  if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
+  sets <- apply(training > 0, 2, function(rows) list(X = X[rows, ], y = y[rows]), simplify = FALSE)
   fit <- function() {
     set.seed(0)
-    t(apply(training > 0, 2, function(rows) {
-      model <- glmnet::cv.glmnet(X[rows, ], y[rows], family = family, nfolds = 5)
-      as.numeric(coef(model, s = "lambda.min"))
+    t(sapply(sets, function(set) {
+      model <- cv.glmnet(set$X, set$y, family = family, nfolds = 5, type.multinomial = "grouped", ...)
+      c(if (family == "cox") 0, unlist(lapply(c(coef(model, s = "lambda.min")), as.numeric), use.names = FALSE))
     }))
   }
   list(fit = fit, report = function(fits) list(fits = fits))
 }
 
-# The same on compressed columns, whose rows count from 0.
+# The default path on compressed columns, whose rows count from 0.
 sparse_path <- function(values, rows, starts, y, family) {
   X <- Matrix::sparseMatrix(i = rows, p = starts, x = values, dims = c(length(y), length(starts) - 1), index1 = FALSE)
   path(X, y, family)

@@ -4,6 +4,8 @@ SUITES = [
     "glm",
     "families",
     "big",
+    "prediction",
+    "rivals",
     "selection",
     "graph",
     "table",

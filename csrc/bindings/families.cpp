@@ -22,6 +22,10 @@ void bind_cox(py::module_& module) {
           "loss", [](const RiskSets& sets, const Vector& eta) { return PartialLikelihood(sets, eta).loss(); },
           "eta"_a)
       .def(
+          "residuals",
+          [](const RiskSets& sets, const Vector& eta) { return PartialLikelihood(sets, eta).residuals(); },
+          "eta"_a)
+      .def(
           "log_hazards",
           [](const RiskSets& sets, const Vector& eta) { return PartialLikelihood(sets, eta).log_hazards(); },
           "eta"_a);

@@ -9,6 +9,7 @@ void bind_designs(py::module_& module);
 void bind_regression(py::module_& module);
 void bind_families(py::module_& module);
 void bind_selection(py::module_& module);
+void bind_averaging(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_table(py::module_& module);
 void bind_forward(py::module_& module);
@@ -32,6 +33,7 @@ PYBIND11_MODULE(_core, module) {
   bisector::bind_regression(module);
   bisector::bind_families(module);
   bisector::bind_selection(module);
+  bisector::bind_averaging(module);
   bisector::bind_graph(module);
   bisector::bind_table(module);
   bisector::bind_forward(module);

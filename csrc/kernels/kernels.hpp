@@ -40,6 +40,17 @@ struct LogisticRows {
   const double* probability;  // at the mirrored linear predictor
 };
 
+// On one contiguous column of some type, less its centre.
+struct ColumnKernels {
+  Index value_bytes;
+  // With values that add up to 0, unless the centre is 0. Meanwhile it fetches the `next` column.
+  double (*dot)(Index n, const void* column, double centre, const double* values, const void* next);
+  // out += factor * weights * column
+  void (*add)(Index n, const void* column, double centre, double factor, const double* weights, double* out);
+  // Its weighted sum, and sum of squares.
+  void (*sums)(Index n, const void* column, double centre, const double* weights, double* sums);
+};
+
 struct Kernels {
   const char* name;
   PanelKernels single_precision, double_precision;
@@ -55,6 +66,7 @@ struct Kernels {
   double (*exponential_change)(Index n, const double* weight, const double* tilt, double* move);
   double (*logistic_change)(Index n, const LogisticRows& rows, const double* weight, const double* tilt,
                             double* move);
+  ColumnKernels doubles, floats, bytes;
 };
 
 // The widest set that this processor runs, or the one that the variable BISECTOR_KERNELS names.

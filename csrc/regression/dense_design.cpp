@@ -10,7 +10,6 @@ namespace {
 
 // Up to this size each thread has a Gram matrix of its own; beyond it they share the work on one.
 constexpr Index kPrivateGram = 400;
-constexpr Index kLeastConverted = 240;  // rows at a time
 
 class DenseColumns : public Columns {
  public:
@@ -36,16 +35,18 @@ class DenseColumns : public Columns {
   void times(Index first, const ConstMatrixRef& coefficients, MatrixRef out,
              Precision precision) const override {
     if (ones_) out.rowwise() = coefficients.row(0);
-    x_.visit_rows(first, out.rows(), kLeastConverted, [&](const View& block, Index start, Index count) {
-      multiply(block, view(coefficients.bottomRows(length(picked_))), out.middleRows(start - first, count),
-               {1.0, ones_ == 1, precision});
+    x_.visit_tiles(first, out.rows(), [&](const View& tile, Index start, Index count, Index column) {
+      multiply(tile, view(coefficients.middleRows(ones_ + column, tile.cols.size)), out.middleRows(start - first, count),
+               {1.0, ones_ + column > 0, precision});
     });
   }
 
   void add_transposed_times(Index first, const ConstMatrixRef& values, MatrixRef out,
                             Precision precision) const override {
-    x_.visit_rows(first, values.rows(), kLeastConverted, [&](const View& block, Index start, Index count) {
-      add_block_products(block, values.middleRows(start - first, count), out, precision);
+    if (ones_) out.row(0) += values.colwise().sum();
+    x_.visit_tiles(first, values.rows(), [&](const View& tile, Index start, Index count, Index column) {
+      multiply_add(transposed(tile), view(values.middleRows(start - first, count)),
+                   out.middleRows(ones_ + column, tile.cols.size), 1.0, precision);
     });
   }
 
@@ -54,7 +55,10 @@ class DenseColumns : public Columns {
     const auto add_rows = [&](Index slice, Index slice_rows, Matrix& sum) {
       in_blocks(slice, slice_rows, 1000, [&](Index start, Index size) {
         x_.visit_rows(start, size, size, [&](View block, Index first, Index count) {
-          if (ones_) add_block_products(block, weights.segment(first, count), sum.col(0), precision);
+          if (ones_) {
+            sum(0, 0) += weights.segment(first, count).sum();
+            multiply_add(transposed(block), view(weights.segment(first, count)), sum.col(0).tail(inner), 1.0, precision);
+          }
           const Vector roots = weights.segment(first, count).cwiseSqrt();
           block.rows.scale = roots.data();
           add_outer(transposed(block), sum.bottomRightCorner(inner, inner), 1.0, precision);
@@ -69,12 +73,6 @@ class DenseColumns : public Columns {
   }
 
  private:
-  void add_block_products(const View& block, const ConstMatrixRef& values, MatrixRef out,
-                          Precision precision) const {
-    if (ones_) out.row(0) += values.colwise().sum();
-    multiply_add(transposed(block), view(values), out.bottomRows(length(picked_)), 1.0, precision);
-  }
-
   const Index ones_;
   DenseMatrix x_;
   Indices picked_;

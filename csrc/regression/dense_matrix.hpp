@@ -27,11 +27,24 @@ struct DenseMatrix {
               [&](Index start, Index rows) { visit(convert(start, rows, buffer), start, rows); });
   }
 
+  // The same in tiles that stay in the cache however wide the matrix: visit(view, first, count, first column).
+  template <class Visit>
+  void visit_tiles(Index first, Index count, Visit visit) const {
+    const Index width = !reader ? layout.cols.size : is_by_column() ? 64 : 1024;
+    for (Index column = 0; column == 0 || column < layout.cols.size; column += std::max<Index>(width, 1)) {
+      some_columns(column, width).visit_rows(first, count, 48, [&](const View& tile, Index start, Index rows) {
+        visit(tile, start, rows, column);
+      });
+    }
+  }
+
   View layout;
   const char* bytes = nullptr;
   Reader reader = nullptr;
 
  private:
+  bool is_by_column() const { return std::abs(layout.rows.stride) <= std::abs(layout.cols.stride); }
+  DenseMatrix some_columns(Index first, Index most) const;
   View convert(Index first, Index count, Vector& buffer) const;
 };
 
@@ -58,5 +71,8 @@ void read_values(const char* line, const Axis& along, double* out) {
 // Each column's weighted mean and variance, as the two columns of the result. A constant column's variance
 // is exactly 0, and a value that is not finite makes its column's moments so.
 Matrix column_moments(const DenseMatrix& x, const ConstVectorRef& weights);
+
+// Each column's weighted sum of fourth powers, once it is standardised.
+Vector fourth_powers(const DenseMatrix& x, const ConstVectorRef& weights, const Array& centres, const Array& spreads);
 
 }  // namespace bisector

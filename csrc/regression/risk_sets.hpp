@@ -36,6 +36,8 @@ class PartialLikelihood {
 
   double events() const { return powers_.sum(); }
   double loss() const { return loss_; }
+  // Per row: its events less those expected, which is minus the gradient; and those expected.
+  std::pair<Vector, Vector> residuals() const { return {sets_.deaths_.array() - expected_, expected_}; }
   // The logarithm of the baseline hazard's jump at each event time.
   Vector log_hazards() const;
 

@@ -14,6 +14,7 @@ from bisector.foundations.saving import _revive  # noqa: F401
 from bisector.models.forward import LarsModel, LarsPath, lars_path
 from bisector.models.graph import GraphModel, GraphPath, graph_path
 from bisector.models.potential import PotentialModel, PotentialPath, potential_path
+from bisector.models.regression.averaging.model import GlmAverage
 from bisector.models.regression.gram import gram_path
 from bisector.models.regression.model import GlmModel
 from bisector.models.regression.path import GlmPath, glm_path
@@ -33,6 +34,7 @@ __all__ = [
     "BisectorGraph",
     "BisectorRegressor",
     "ConvergenceError",
+    "GlmAverage",
     "GlmModel",
     "GlmPath",
     "GraphModel",

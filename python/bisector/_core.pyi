@@ -157,6 +157,14 @@ class DenseDesign(Design):
 def column_moments(
     x: NDArray[Any], weights: NDArray[Any], runtime: object, rows: NDArray[Any] | None = ...
 ) -> NDArray[Any]: ...
+def fourth_powers(
+    x: NDArray[Any],
+    weights: NDArray[Any],
+    centres: ArrayLike,
+    spreads: ArrayLike,
+    runtime: object,
+    rows: NDArray[Any] | None = ...,
+) -> NDArray[Any]: ...
 
 class SparseMatrix:
     def __init__(
@@ -196,6 +204,7 @@ class RiskSets:
     @property
     def event_times(self) -> list[float]: ...
     def loss(self, eta: ArrayLike) -> float: ...
+    def residuals(self, eta: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]: ...
     def log_hazards(self, eta: ArrayLike) -> NDArray[Any]: ...
 
 def cox_model(design: Design, sets: RiskSets, offset: ArrayLike) -> Model: ...
@@ -210,20 +219,83 @@ def group_lasso(
     thresholds: ArrayLike,
     runtime: object,
 ) -> NDArray[Any]: ...
-def improve_subset(
-    matrix: NDArray[Any],
-    cross: ArrayLike,
-    total: float,
-    observations: float,
-    volume_weight: float,
-    cost: float,
-    sizes: Indices,
-    contains: Sequence[Indices],
-    fixed: int,
-    subset: Indices,
-    most_moves: int,
-    runtime: object,
-) -> list[int]: ...
+
+class averaging:
+    class LeastSquares:
+        @property
+        def means(self) -> NDArray[Any]: ...
+        @property
+        def diagonal(self) -> NDArray[Any]: ...
+
+    @staticmethod
+    def on_rows(
+        x: object,
+        centres: ArrayLike,
+        spreads: ArrayLike,
+        weights: ArrayLike,
+        weighted_response: ArrayLike,
+        intercept: bool,
+        runtime: object,
+    ) -> averaging.LeastSquares: ...
+    @staticmethod
+    def on_sums(
+        gram: NDArray[Any], cross: ArrayLike, total: float, means: ArrayLike
+    ) -> averaging.LeastSquares: ...
+    class Block:
+        def __init__(self, columns: Indices, basis: ArrayLike) -> None: ...
+
+    class PriorTerms:
+        def __init__(
+            self,
+            singles: Indices,
+            blocks: Sequence[averaging.Block],
+            variances: ArrayLike,
+            weights: ArrayLike,
+        ) -> None: ...
+
+    class Hyperprior:
+        def __init__(self, included: float, excluded: float, slab: float, slab_freedom: float) -> None: ...
+
+    class Target:
+        def __init__(
+            self, squares: averaging.LeastSquares, terms: averaging.PriorTerms, runtime: object
+        ) -> None: ...
+
+    class Run:
+        @property
+        def mean(self) -> NDArray[Any]: ...
+        @property
+        def inclusion(self) -> NDArray[Any]: ...
+        @property
+        def draws(self) -> NDArray[Any]: ...
+        @property
+        def noise(self) -> float: ...
+        @property
+        def slab(self) -> float: ...
+        @property
+        def size(self) -> float: ...
+
+    class Chain:
+        def __init__(
+            self,
+            terms: averaging.PriorTerms,
+            columns: int,
+            prior: averaging.Hyperprior,
+            odds: float,
+            slab: float,
+            seed: int,
+        ) -> None: ...
+
+    @staticmethod
+    def run(
+        chains: Sequence[averaging.Chain],
+        targets: Sequence[averaging.Target],
+        noises: ArrayLike,
+        freedom: float,
+        sweeps: int,
+        draws: int,
+        runtime: object,
+    ) -> list[averaging.Run]: ...
 
 class GaussianGraph(Model):
     def __init__(self, sample: ArrayLike, count: float, rows: Indices, cols: Indices) -> None: ...

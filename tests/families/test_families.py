@@ -102,7 +102,7 @@ def test_every_criterion_finds_the_signal(name):
     assert path.select(size=2).terms == [0, 2]
     for model in (
         path.select("ebic"),
-        path.select("evidence", search=True),
+        path.select("evidence"),
         path.select("cv", cv=3, one_standard_error=True),
     ):
         assert {0, 2} <= set(model.terms) and len(model.terms) <= 3

@@ -163,7 +163,7 @@ def check_glm_estimator(rng):
         for name in ("groups", "keep", "fit_intercept", "weight_kind", "ridge", "screen")
     }
     criterion, refit = (
-        pick(rng, "evidence", "evidence", "bic", "cv"),
+        pick(rng, "average", "evidence", "bic", "cv"),
         pick(rng, "ridge", "ridge", True, False),
     )
     options |= {"criterion": criterion, "refit": refit, "cv": 2, "n_threads": 1}
@@ -181,8 +181,7 @@ def check_glm_estimator(rng):
     else:
         estimator = bisector.BisectorRegressor(family, **options).fit(X, y, **rows)
         assert not np.isnan(estimator.predict(X, given["offset"])).any()
-    search = criterion == "evidence" and refit is not False
-    model = bisector.glm_path(**given, n_threads=1).select(criterion, refit, search=search, cv=2)
+    model = bisector.glm_path(**given, n_threads=1).select(criterion, refit, cv=2)
     assert_finite(estimator.coef_, estimator.intercept_, estimator.feature_importances_)
     assert_allclose(estimator.coef_.T.reshape(model.coef.shape), model.coef, rtol=1e-9)
     assert np.array_equal(estimator.support_, model.coef.reshape(X.shape[1], -1).any(axis=1))

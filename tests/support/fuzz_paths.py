@@ -128,7 +128,7 @@ def verify_glm(given, finer, criterion, refit):
         steps = slice(int(same) + 1)  # a near tie may go either way, at the same radius
         if path.ridge == exact.ridge:
             assert_allclose(path.radius[steps], exact.radius[steps], atol=5e-3, rtol=1e-3)
-    model = path.select(criterion, refit, search=criterion == "evidence" and refit is not False)
+    model = path.select(criterion, refit)
     assert_finite(model.coef, model.intercept, model.deviance)
     assert model.summary()
     if refit is True and not model.ridge and family in problems.MOMENTS:

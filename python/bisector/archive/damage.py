@@ -151,7 +151,8 @@ def _regression(model: Any, covariance_of_one: bool = False) -> None:
     _support(model.support, "coef", model.coef)
     count = (len(model.support) + model.has_intercept) * math.prod(extra)
     side = count // math.prod(extra) if covariance_of_one else count
-    _shapes(model, covariance=(side, side))
+    if model.covariance.shape != (0, 0) or model.criterion.name != "average":
+        _shapes(model, covariance=(side, side))
     _require(0 <= model.n_parameters <= count, "n_parameters does not match support")
     dispersion = np.asarray(model.dispersion)
     _require(
@@ -183,6 +184,12 @@ def _forward(model: Any) -> None:
     _regression(model, covariance_of_one=True)
     responses = model.coef.shape[1:]
     _shapes(model, dispersion=responses, deviances=responses or (1,), null_deviances=responses or (1,))
+
+
+def _average(model: Any) -> None:
+    _regression(model)
+    _shapes(model, inclusion=(len(model.term_labels),))
+    _require(((model.inclusion >= 0) & (model.inclusion <= 1)).all(), "inclusion is no probability")
 
 
 def _graph(model: Any) -> None:
@@ -231,6 +238,7 @@ _RULES: dict[str, Callable[[Any], None]] = {
     "frame coding": _frame_coding,
     "formula coding": _formula_coding,
     "regression model": _regression,
+    "regression average": _average,
     "forward model": _forward,
     "graph model": _graph,
     "table": _table,

@@ -12,12 +12,18 @@ from bisector.foundations.validation import Ints, listed
 
 
 def distinct_rows(data: Dataset, matrix: Standardised) -> int:
-    """So that repeating a row counts the same as weighting it. Rows are told apart by a random projection."""
+    """So that repeating a row counts the same as weighting it."""
+    return int(row_kinds(data, matrix).max()) + 1
+
+
+def row_kinds(data: Dataset, matrix: Standardised) -> Ints:
+    """A number per row, which its copies share. Rows are told apart by a random projection."""
     generator = np.random.default_rng(0)
     columns = np.arange(1, 1 + len(matrix.centres))
     signatures = matrix.times(columns, generator.standard_normal((len(columns), 1)))[:, 0]
     responses = np.column_stack([data.y, data.offset_or_zeros()])
-    return len(np.unique(np.column_stack([signatures.astype(np.float32), responses]), axis=0))
+    rows = np.column_stack([signatures.astype(np.float32), responses])
+    return np.unique(rows, axis=0, return_inverse=True)[1].ravel()
 
 
 def proportional_columns(matrix: Standardised, columns: Ints) -> Ints:

@@ -28,6 +28,7 @@ class Standardised:
             raise ValueError(
                 f"column {data.coding.column_names[wrong[0]]!r} has values over 1e150; rescale it"
             )
+        self.has_centres = data.intercept
         self.centres = means if data.intercept else np.zeros_like(means)
         spreads = np.sqrt(np.maximum(variances, 0) + (means - self.centres) ** 2)
         # Values that differ only in their last bits are one value, reached by different sums.

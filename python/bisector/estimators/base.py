@@ -55,9 +55,9 @@ class PathEstimator(BaseEstimator):
             validate_data(self, frame, reset=reset, skip_check_array=True)
         return frame
 
-    def _importances(self, X: Any) -> Floats:
+    def _importances(self, X: Any, spreads: Floats) -> Floats:
         model, frame = self.model_, as_frame(X)
-        squares = (model.coef.T * self.path_._units.spreads).reshape(-1, len(model.coef)) ** 2
+        squares = (model.coef.T * spreads).reshape(-1, len(model.coef)) ** 2
         place = {
             name: i for i, name in enumerate(range(self.n_features_in_) if frame is None else frame.columns)
         }

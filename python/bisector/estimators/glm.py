@@ -2,69 +2,81 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from bisector import families
+from bisector.data.dataset import make_dataset
 from bisector.estimators.base import PathEstimator
 from bisector.families import Family
 from bisector.families.canonical import has_columns
 from bisector.foundations.labels import match_rows
+from bisector.foundations.runtime import running
 from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, as_weights
+from bisector.models.regression.averaging.model import average_of
+from bisector.models.regression.averaging.prior import read_prior
 from bisector.models.regression.model import likeliest
-from bisector.models.regression.path import glm_path
+from bisector.models.regression.path import GlmPath, checked_options, path_of
+from bisector.models.regression.start import MOST_UNSCREENED, make_likelihood
 
-_PARAMETERS = """criterion : {"evidence", "cv", "auto", "bic", "aic", "aicc", "ebic"} or int
-        How the model is chosen; an integer is its number of terms. The default, the marginal likelihood, is
-        followed by a short search that adds, drops and swaps terms. See `GlmPath.select`.
+_PARAMETERS = """criterion : {"average", "evidence", "cv", "auto", "bic", "aic", "aicc", "ebic"} or int
+        The default is the smallest model that stays close to the average over models; see `GlmPath.average`.
+        The others choose along the path, as in `GlmPath.select`; an integer is the number of terms.
     refit : bool or "ridge"
-        "ridge" refits with the ridge of greatest marginal likelihood, True by maximum likelihood.
+        For a model of the path: "ridge" refits with the ridge of greatest marginal likelihood, True without.
     cv : int or splitter
         For ``criterion="cv"``. A splitter's groups are given to `fit`.
     formula : str, optional
         The right side alone, such as ``"a * b + bs(x, df=4)"``.
-    groups, keep, fit_intercept, ridge, screen, tol, n_threads
-        As in `glm_path`.
+    groups, keep, prior, fit_intercept, ridge, screen, tol, n_threads
+        As in `glm_path`. The average does not depend on `ridge`, `screen` or `tol`.
     weight_kind : {"auto", "frequency", "precision", "sampling"}
         As in `glm_path`, except that "auto" reads whole numbers as repeated rows in every family,
         unless they are the trials of proportions or the exposures of rates.
     n_jobs : int, optional
         Folds to run at once.
     random_state : int
-        Shuffles the folds.
+        Seeds the average, and shuffles the folds.
 
     Attributes
     ----------
     coef_, intercept_
         There is one coefficient per coded column; `model_.column_names` names them.
+    inclusion_ : ndarray
+        Per coded column, the inclusion probability of its term. Only the default criterion gives it.
     feature_importances_ : ndarray
         Per column of X, the size of its standardised coefficients; 0 if it is not in the model.
     support_ : ndarray of bool
         Which columns of X the model uses.
     model_ : GlmModel
     path_ : GlmPath
-        It loses its reference to the training data when the estimator is pickled.
+        The default criterion does not need it, so it is traced when first asked for. A pickled estimator has
+        it without the training data; if X has over 5,000 columns, only if it was asked for.
     """
 
 
 @dataclass(repr=False, eq=False)
 class _BisectorGlm(PathEstimator):
     _: KW_ONLY
-    criterion: str | int = "evidence"
+    criterion: str | int = "average"
     refit: bool | str = "ridge"
     cv: Any = 5
     formula: str | None = None
     groups: Any = None
     keep: Any = None
+    prior: Any = None
     fit_intercept: bool = True
     weight_kind: str = "auto"
     ridge: float | str = "evidence"
@@ -73,6 +85,7 @@ class _BisectorGlm(PathEstimator):
     n_threads: int | None = None
     n_jobs: int | None = None
     random_state: Any = 0
+    _untraced = None  # what the path will need
 
     # Under metadata routing these need no set_..._request: leaving them out is never what was meant.
     __metadata_request__fit: ClassVar = {"offset": True, "groups": True}
@@ -81,7 +94,8 @@ class _BisectorGlm(PathEstimator):
 
     def _fit(self, X: Any, y: Any, family: Family, sample_weight: Any, offset: Any, groups: Any) -> None:
         self._offset_column = offset if isinstance(offset, str) else None
-        self.path_ = glm_path(
+        options = checked_options(self.ridge, self.screen, self.tol)
+        data = make_dataset(
             self._checked(X, reset=True),
             y,
             family,
@@ -92,23 +106,43 @@ class _BisectorGlm(PathEstimator):
             weight_kind=self._weight_kind(X, sample_weight, y, family),
             offset=offset,
             fit_intercept=self.fit_intercept,
-            ridge=self.ridge,
-            screen=self.screen,
-            tol=self.tol,
-            n_threads=self.n_threads,
         )
-        choice: dict[str, Any] = {"criterion" if isinstance(self.criterion, str) else "size": self.criterion}
-        self.model_ = self.path_.select(
-            **choice,
-            refit=self.refit,
-            search=str(self.criterion).lower() == "evidence" and self.refit is not False,
-            cv=self.cv,
-            cv_groups=groups,
-            random_state=self.random_state,
-            n_jobs=self.n_jobs,
-        )
-        self.feature_importances_ = self._importances(X)
+        for name in ("path_", "inclusion_"):
+            self.__dict__.pop(name, None)
+        options = replace(options, prior=read_prior(self.prior, data.terms))
+        self._untraced = data, data.fingerprint(), options
+        if str(self.criterion).lower() == "average":
+            with running(self.n_threads, None) as runtime:
+                likelihood = make_likelihood(data, runtime)
+                average = average_of(likelihood, options.prior, self.random_state, runtime)
+                self.model_, self.inclusion_ = average.sparse(), average.inclusion[data.terms.of_column]
+            spreads = likelihood.units.spreads
+        else:
+            choice: dict[str, Any] = {
+                "criterion" if isinstance(self.criterion, str) else "size": self.criterion
+            }
+            choice |= {name: getattr(self, name) for name in ("refit", "cv", "random_state", "n_jobs")}
+            self.model_, spreads = self.path_.select(**choice, cv_groups=groups), self.path_._units.spreads
+        self.feature_importances_ = self._importances(X, spreads)
         self.support_ = self.feature_importances_ > 0
+
+    @cached_property
+    def path_(self) -> GlmPath:
+        if self._untraced is None:
+            raise NotFittedError(
+                "path_ needs the training data, which a new or pickled estimator lacks; call fit"
+            )
+        data, fingerprint, options = self._untraced
+        data.check_unchanged(fingerprint)
+        return path_of(data, options, self.n_threads, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._untraced is not None and self._untraced[0].X.shape[1] <= MOST_UNSCREENED:
+            with suppress(
+                ValueError, RuntimeError, MemoryError
+            ):  # The fitted model must be stored all the same.
+                _ = self.path_
+        return {name: value for name, value in super().__getstate__().items() if name != "_untraced"}
 
 
 @pickled("estimators.BisectorRegressor")

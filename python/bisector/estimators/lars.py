@@ -79,7 +79,7 @@ class GroupLars(MultiOutputMixin, RegressorMixin, PathEstimator):
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         if np.asarray(y).ndim == 2:
             self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
-        self.feature_importances_ = self._importances(X)
+        self.feature_importances_ = self._importances(X, self.path_._units.spreads)
         self.support_ = self.feature_importances_ > 0
         return self
 

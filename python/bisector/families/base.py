@@ -145,8 +145,12 @@ class Family(ABC):
         """The MLE if the offset is 0, and otherwise a feasible first guess."""
 
     @abstractmethod
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood's, by each entry of eta, at dispersion 1: the first, and about minus the second."""
+
     def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
         """Each row's part in the gradient with respect to X's coefficients, column by column."""
+        return by_column(X, self.derivatives(y, eta, weights)[0])
 
     @abstractmethod
     def margins(self, y: Floats, seen: Any) -> Ints:

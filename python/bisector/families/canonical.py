@@ -13,7 +13,6 @@ from bisector import _core
 from bisector.families.base import (
     Traits,
     Variance,
-    by_column,
     check_positive,
     log_rate,
     weighted_sum,
@@ -83,8 +82,8 @@ class Gaussian(ScalarFamily):
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> Floats:
         return np.average((y.T - offset.T).T, axis=0, weights=weights).reshape(-1)
 
-    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
-        return by_column(X, weights * (y - eta))
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        return weights * (y - eta), weights
 
     def given_root(self) -> Floats | None:
         """The Cholesky factor of several responses' covariance, if the user gave that."""
@@ -132,6 +131,12 @@ class Binomial(ScalarFamily):
     def information(self, eta: Floats) -> Floats:
         link = BINARY_LINKS[self.link]
         return np.exp(2 * link.log_slope(eta) - link.log_success(eta) - link.log_failure(eta))
+
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        if self.link != "logit":
+            return super().derivatives(y, eta, weights)
+        success, failure = 1 / (1 + exp(-eta)), 1 / (1 + exp(eta))
+        return weights * (y * failure - (1 - y) * success), weights * success * failure
 
     def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
         link = BINARY_LINKS[self.link]

@@ -52,6 +52,9 @@ class Cox(Family):
         sets = self._risk_sets(y, weights)
         return np.array([sets.event_times, np.cumsum(exp(sets.log_hazards(eta())))])
 
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        return self._risk_sets(y, weights).residuals(eta)
+
     def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
         """Lin and Wei's score residuals. Tied events leave the risk set one by one, as in Efron's method."""
         dead, risks, X = y[:, 1] > 0, exp(eta - eta.max())[:, None], X - X.mean(axis=0)

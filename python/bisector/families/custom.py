@@ -85,6 +85,9 @@ class Custom(Dispersed):
     def information(self, eta: Floats) -> Floats:
         return self._compiled.expand(eta)[1]
 
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        return -weights * self._compiled.loss(y, eta)[1], weights * self.information(eta)
+
     def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
         return self._compiled.loss(y, eta)[1] ** 2 / np.maximum(self.information(eta), 1e-300)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector.families.base import Family, Traits, Variance, by_column, weighted_sum, x_log_x
+from bisector.families.base import Family, Traits, Variance, weighted_sum, x_log_x
 from bisector.families.canonical import Gaussian, as_columns, has_columns
 from bisector.foundations.limits import check_memory
 from bisector.foundations.saving import saved
@@ -69,8 +69,9 @@ class MultiGaussian(Gaussian):
     def information(self, eta: Floats) -> Floats:
         return Variance.information(self, eta)
 
-    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
-        return by_column(X, weights[:, None] * (y - eta) @ np.linalg.inv(self.covariance))
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        precision = np.linalg.inv(self.covariance)
+        return weights[:, None] * (y - eta) @ precision, np.outer(weights, precision.diagonal())
 
     def given_root(self) -> Floats | None:
         return None if self.estimated else self.root
@@ -110,8 +111,9 @@ class Multinomial(Family):
     def mean(self, eta: Floats) -> Floats:
         return np.exp(_log_softmax(eta))
 
-    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
-        return by_column(X, weights[:, None] * (y - self.mean(eta)))
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        mean = self.mean(eta)
+        return weights[:, None] * (y - mean), weights[:, None] * mean * (1 - mean)
 
     def margins(self, y: Floats, seen: Any) -> Ints:
         places = np.arange(y.size).reshape(y.shape)

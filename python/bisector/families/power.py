@@ -41,6 +41,10 @@ class _PowerVariance(Dispersed):
         information = exp((2 - self.power) * self._log_mean(eta))
         return information if self.link == "log" else information / (POWER_LINKS[self.link] * eta) ** 2
 
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        scores, information = super().derivatives(y, eta, weights)
+        return scores if self.link == "log" else -scores, information  # An inverse link's mean falls.
+
     def squared_residuals(self, y: Floats, eta: Floats) -> Floats:
         log_mean = np.maximum(self._log_mean(eta), -300)
         return (y * exp(-log_mean) - 1) ** 2 * exp((2 - self.power) * log_mean)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisector import _core
-from bisector.families.base import ZERO, Family, OverRows, Variance, by_column, check_positive, weighted_sum
+from bisector.families.base import ZERO, Family, OverRows, Variance, check_positive, weighted_sum
 from bisector.foundations.validation import Floats, Ints
 
 
@@ -28,9 +28,10 @@ class ScalarFamily(Family, Variance):
     ) -> _core.Model:
         return _core.Glm(design, self.kernel(), y, weights, offset)
 
-    def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
-        sizes = np.sqrt(self.squared_residuals(y, eta) * self.information(eta))
-        return by_column(X, weights * np.sign(y - self.mean(eta)) * sizes)
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        information = self.information(eta)
+        sizes = np.sqrt(self.squared_residuals(y, eta) * information)
+        return weights * np.sign(y - self.mean(eta)) * sizes, weights * information
 
     def at_ends(self, y: Floats) -> list[NDArray[np.bool_]]:
         with np.errstate(all="ignore"):  # A user's mean may overflow to NaN on the way to its limit.

@@ -29,6 +29,11 @@ class Rule:
 
 
 RULES: dict[str, Rule] = {}
+_AXIS_LABELS = {
+    "evidence": "-2 log posterior probability",
+    "size": "deviance",
+    "average": "loss over the average's, as a share",
+}
 
 
 def criterion(name: str, title: str, needs: str = "misfit") -> Callable[[_Choose], _Choose]:
@@ -93,8 +98,7 @@ class Criterion:
         else:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         ax.ticklabel_format(axis="y", useOffset=False, scilimits=(-4, 9))
-        ylabel = {"evidence": "-2 log posterior probability", "size": "deviance"}.get(self.name, self.title)
-        ax.set(xlabel="terms in the model", ylabel=ylabel)
+        ax.set(xlabel="terms in the model", ylabel=_AXIS_LABELS.get(self.name, self.title))
         ax.legend(frameon=False)
         return ax
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bisector import _core
 from bisector.foundations.runtime import Runtime
-from bisector.foundations.validation import Floats, Ints
+from bisector.foundations.validation import Floats
 
 Fit = TypeVar("Fit")
 
@@ -55,16 +55,16 @@ class Quadratic:
         self.runtime, self.dispersion, self.observations = runtime, dispersion, observations - head
         cross = np.einsum("ij,j->i", information, theta) - gradient
         coupling, factor = information[:head, head:], _core.Cholesky(information[:head, :head], runtime, 0)
-        self._heads = factor.solve(np.column_stack([coupling, cross[:head]]), runtime)
-        self.total = deviance + float(((cross - gradient) * theta).sum() - cross[:head] @ self._heads[:, -1])
-        self.cross = cross[head:] - np.einsum("ki,k->i", coupling, self._heads[:, -1])
-        self.information = information[head:, head:] - _core.product(coupling.T, self._heads[:, :-1], runtime)
+        heads = factor.solve(np.column_stack([coupling, cross[:head]]), runtime)
+        self.total = deviance + float(((cross - gradient) * theta).sum() - cross[:head] @ heads[:, -1])
+        self.cross = cross[head:] - np.einsum("ki,k->i", coupling, heads[:, -1])
+        self.information = information[head:, head:] - _core.product(coupling.T, heads[:, :-1], runtime)
         self._head_volume = factor.log_determinant
-        self._whitener = None if penalty is None else _core.Cholesky(penalty, runtime).inverse_factor
-        if self._whitener is not None:
-            half = _core.product(self._whitener, self.information, runtime)
-            self.information = _core.product(half, self._whitener.T, runtime)
-            self.cross = np.einsum("ij,j->i", self._whitener, self.cross)
+        if penalty is not None:
+            whitener = _core.Cholesky(penalty, runtime).inverse_factor
+            half = _core.product(whitener, self.information, runtime)
+            self.information = _core.product(half, whitener.T, runtime)
+            self.cross = np.einsum("ij,j->i", whitener, self.cross)
 
     def scaled(self, ridge: float) -> tuple[Floats, Floats]:
         """The penalised information and the cross, in units in which the ridge is 1."""
@@ -106,13 +106,3 @@ class Quadratic:
             shift = 0
         # Two digits are plenty, and make the result the same whatever the rounding.
         return float(f"{np.clip(guess * 2.0 ** (power + shift), least, most):.2g}")
-
-    def minimiser(self, places: Ints, ridge: float) -> Floats:
-        """Theta, with u free only in these places."""
-        matrix, cross = self.scaled(ridge)
-        u = np.zeros(len(cross))
-        factor = _core.Cholesky(matrix[np.ix_(places, places)], self.runtime, 0)
-        u[places] = factor.solve(cross[places, None], self.runtime)[:, 0] / np.sqrt(ridge)
-        values = np.zeros(len(cross))
-        values[places] = (u if self._whitener is None else np.einsum("ji,j->i", self._whitener, u))[places]
-        return np.append(np.einsum("ki,i->k", self._heads, np.append(-values, 1)), values)

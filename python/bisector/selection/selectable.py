@@ -46,10 +46,10 @@ class Selectable(Generic[Model]):
 
         Parameters
         ----------
-        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv", "cp"}
+        criterion : {"auto", "bic", "aic", "aicc", "ebic", "evidence", "cv", "cp", "average"}
             "auto" is BIC, extended where the candidates are many, and scaled for overdispersion. "cv" reruns
             the whole procedure in each fold. "evidence" is for regressions, tables and graphs, and "cp" for
-            forward paths.
+            forward paths. "average" gives a regression's `average().sparse()`.
         refit : bool or "ridge"
             True refits by maximum likelihood, and False keeps the path's shrunken estimates. "ridge" shrinks
             the refit of a regression, a table or a graph, as "evidence" always does for the first two.
@@ -69,8 +69,6 @@ class Selectable(Generic[Model]):
             Folds to run at once, through joblib; and the threads of them all.
         progress : bool or function of (done, total), optional
             It counts folds.
-        search : bool
-            For a regression's "evidence": go on from the path's best model by adding, dropping and swapping.
         sigma2 : float
             For a forward path: the error variance, if it is known.
         ridge : "auto" or a number below 1

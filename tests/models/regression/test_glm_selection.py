@@ -1,7 +1,5 @@
 """Criteria, cross-validation and the selected model, against statsmodels and direct computation."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import places
@@ -160,40 +158,12 @@ def test_the_marginal_likelihood_is_the_normal_models():
     np.testing.assert_allclose(model.coef[model.terms], ridge_fit)
 
 
-@pytest.mark.parametrize("groups", [None, [0, 1, 2, 2, 3, 3, 4, 5]])
-@pytest.mark.parametrize("seed", range(4))
-def test_no_neighbour_beats_the_searchs_model(seed, groups):
-    X, y = problem("gaussian", n=60, p=8, seed=seed, correlation=0.9)
-    y = y + 2 * X[:, 1] - 2 * X[:, 6]
-    labels = np.array(groups or range(8))
-    for label in set(labels):  # orthonormal groups, whose prior is then the plain one
-        X[:, labels == label] = np.linalg.qr((X - X.mean(0))[:, labels == label])[0]
-    model = glm_path(X, y, groups=labels, ridge=1000).select("evidence", search=True)
-    if "more probable" in model.notes[-1]:
-        assert (
-            best_evidence(X, y)[0]
-            < best_evidence(X[:, model.support], y)[0] + len(model.terms) * np.log(len(set(labels))) + 0.5
-        )
-        return
-
-    def score(terms):
-        return normal_evidence(X[:, np.isin(labels, list(terms))], y, model.ridge) + len(terms) * np.log(
-            len(set(labels))
-        )
-
-    inside = set(model.terms)
-    for out, new in itertools.product([None, *inside], [None, *set(labels) - inside]):
-        assert score(inside) <= score((inside | {new}) - {out, None}) + 1e-6
-
-
 def test_of_near_twins_one_stays():
     for seed in range(20):
         rng = np.random.default_rng(seed)
         X = rng.standard_normal((200, 50))
         X[:, 1] = X[:, 0] + 0.045 * X[:, 1]
-        model = glm_path(X, 0.5 * X[:, 0] + rng.standard_normal(200), ridge="evidence").select(
-            "evidence", search=True
-        )
+        model = glm_path(X, 0.5 * X[:, 0] + rng.standard_normal(200)).select("average")
         assert {0, 1} & set(model.terms)
 
 
@@ -203,8 +173,8 @@ def test_many_small_effects_are_approximated_not_dropped():
     mean = 2 * X.mean(1)
     y = mean + 0.5 * rng.standard_normal(2100)
     path = glm_path(X[:100], y[:100], ridge="evidence")
-    sparse, dense = path.select("evidence"), path.select("evidence", search=True)
-    assert "more probable than any sparse model" in dense.notes[-1] and len(dense.terms) < 60
+    sparse, dense = path.select("evidence"), path.select("average")
+    assert len(dense.terms) < 100
     risks = [np.mean((model.predict(X[100:]) - mean[100:]) ** 2) for model in (dense, sparse)]
     assert risks[0] < 0.8 * risks[1]
 
@@ -229,7 +199,7 @@ def test_stability_tells_signal_from_noise():
 
 @pytest.mark.parametrize(
     "options",
-    [{"criterion": "mdl"}, {"size": 6}, {"refit": "yes"}, {"search": True}, {"criterion": "cv", "cv": 1}],
+    [{"criterion": "mdl"}, {"size": 6}, {"refit": "yes"}, {"criterion": "cv", "cv": 1}],
 )
 def test_a_bad_request_is_named(options):
     with pytest.raises(ValueError, match=list(options)[-1]):

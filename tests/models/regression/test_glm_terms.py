@@ -59,7 +59,7 @@ def test_interactions_leave_first_and_keep_protects_what_they_contain():
     assert path.order.index("f:g:z") < path.order.index("f:g") < min(map(path.order.index, "fg"))
     kept = glm_path(frame, formula="y ~ f * g * z + x", keep="f:g")
     assert kept.select(size=0).terms == ["f", "g", "f:g"]
-    terms = path.select("evidence", search=True).terms
+    terms = path.select("average").terms
     assert "f:g" in terms and {"f", "g"} <= set(terms)
 
 

@@ -51,6 +51,14 @@ class Storage(ABC):
         """Each column's weighted mean and variance, as the two columns of the result."""
 
     @abstractmethod
+    def fourth_powers(self, weights: Floats, centres: Floats, spreads: Floats, runtime: Runtime) -> Floats:
+        """Each standardised column's weighted sum of them."""
+
+    @abstractmethod
+    def by_column(self) -> Any:
+        """In a form of which the core can read one column at a time; None if there is none."""
+
+    @abstractmethod
     def design(self, centres: Floats, spreads: Floats) -> Any:
         """Ones, and then the columns (x - centre) / spread: a core Design, or one with its methods."""
 

@@ -95,5 +95,13 @@ class ChunkedStorage(Storage):
             pooled[:, 1] += np.average(moments[:, :, 1], axis=0, weights=totals)
         return pooled
 
+    def fourth_powers(self, weights: Floats, centres: Floats, spreads: Floats, runtime: Runtime) -> Floats:
+        return self.summed(
+            lambda chunk, own: chunk.fourth_powers(own, centres, spreads, Runtime(1)), weights
+        )()
+
+    def by_column(self) -> None:
+        return None  # Only sums over its rows can be had.
+
     def design(self, centres: Floats, spreads: Floats) -> ChunkedDesign:
         return ChunkedDesign(self._chunks, centres, spreads)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from bisector import _core
 from bisector.data.storage.base import Storage, check_real_matrix
+from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, Ints, as_matrix
@@ -18,6 +20,7 @@ from bisector.foundations.validation import Floats, Ints, as_matrix
 # A float64 copy is read faster than other types or picked rows are. Up to this many values, we afford one.
 _MOST_COPIED = 2**26
 _BLOCK_VALUES = 2**20
+_COPIED_ROWS = 128  # at a time, so that turning them into columns stays in the cache
 
 
 @pickled("dense matrix")
@@ -73,6 +76,33 @@ class DenseStorage(Storage):
 
     def moments(self, weights: Floats, runtime: Runtime) -> Floats:
         return _core.column_moments(self.array, weights, runtime, self.picked)
+
+    def fourth_powers(self, weights: Floats, centres: Floats, spreads: Floats, runtime: Runtime) -> Floats:
+        return _core.fourth_powers(self.array, weights, centres, spreads, runtime, self.picked)
+
+    def by_column(self) -> NDArray[Any]:
+        """The array itself if its columns are contiguous, and otherwise a copy in a type that holds them."""
+        array = self.array
+        if array.dtype == bool or (array.dtype == np.uint8 and array.max(initial=0) < 128):
+            array = array.view(np.int8)
+        kind = next((kind for kind in (np.int8, np.float32) if np.can_cast(array.dtype, kind)), np.float64)
+        if (
+            self.picked is None
+            and array.dtype == kind
+            and array.strides[0] == array.itemsize
+            and array.flags.aligned
+        ):
+            return array
+        check_memory(
+            math.prod(self.shape) * np.dtype(kind).itemsize / 8,
+            "a copy of X by column",
+            "store X in column-major order, as int8, float32 or float64",
+        )
+        copy = np.empty(self.shape, kind, order="F")
+        for first in range(0, len(self), _COPIED_ROWS):
+            rows = slice(first, first + _COPIED_ROWS)
+            copy[rows] = array[rows if self.picked is None else self.picked[rows]]
+        return copy
 
     def design(self, centres: Floats, spreads: Floats) -> _core.Design:
         return _core.DenseDesign(self.array, centres, spreads, self.picked)

@@ -71,7 +71,7 @@ class SparseStorage(Storage):
         columns = np.flatnonzero(2 * np.diff(self.matrix.indptr).astype(np.intp) > len(self))
         return columns, self.columns(columns)
 
-    def _in_core(self) -> _core.SparseMatrix:
+    def by_column(self) -> _core.SparseMatrix:
         starts, rows, values = self.matrix.indptr, self.matrix.indices, self.matrix.data
         return _core.SparseMatrix(
             len(self),
@@ -81,11 +81,21 @@ class SparseStorage(Storage):
         )
 
     def moments(self, weights: Floats, runtime: Runtime) -> Floats:
-        moments, (filled, values) = self._in_core().moments(weights, runtime), self._filled
+        moments, (filled, values) = self.by_column().moments(weights, runtime), self._filled
         moments[filled] = _core.column_moments(values, weights, runtime)
         return moments
+
+    def fourth_powers(self, weights: Floats, centres: Floats, spreads: Floats, runtime: Runtime) -> Floats:
+        columns = np.repeat(np.arange(self.shape[1]), np.diff(self.matrix.indptr))
+        own, squares = (
+            weights[self.matrix.indices],
+            ((self.matrix.data - centres[columns]) / spreads[columns]) ** 2,
+        )
+        blank = weights.sum() - np.bincount(columns, own, self.shape[1])
+        blank[np.diff(self.matrix.indptr) == len(self)] = 0
+        return np.bincount(columns, own * squares**2, self.shape[1]) + blank * (centres / spreads) ** 4
 
     def design(self, centres: Floats, spreads: Floats) -> _core.Design:
         filled, values = self._filled
         dense = _core.DenseDesign(values, centres[filled], spreads[filled])
-        return _core.SparseDesign(self._in_core(), centres, spreads, dense, filled)
+        return _core.SparseDesign(self.by_column(), centres, spreads, dense, filled)

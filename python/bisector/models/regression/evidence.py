@@ -33,15 +33,13 @@ def quadratic_at(
     free: Ints,
     penalty: Penalty,
     dispersion: float | None,
-    to_theta: bool = False,
 ) -> Quadratic:
-    """With `to_theta`, the deviance is that against theta's own fit, not the data."""
     width, inside = likelihood.units.width, penalty.within(free).with_ridge(1)
     is_identity = (inside.rows == inside.cols).all() and (inside.values == 1).all()
     return Quadratic(
         theta[free],
-        0.0 if to_theta else likelihood.deviance(theta) / likelihood.units.y_scale**2,
-        0.0 if to_theta else likelihood.gradient(theta, free),
+        likelihood.deviance(theta) / likelihood.units.y_scale**2,
+        likelihood.gradient(theta, free),
         likelihood.information(theta, free),
         int((free < width).sum()),
         None if is_identity else inside.dense(free[free >= width]),

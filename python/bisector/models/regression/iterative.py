@@ -17,7 +17,7 @@ from bisector.data.storage.chunked import ChunkedStorage
 from bisector.families import Family
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
-from bisector.models.regression.likelihood import Estimate, Likelihood
+from bisector.models.regression.likelihood import Estimate, Fitted, Likelihood
 from bisector.models.regression.ridge import Penalty
 from bisector.paths.schedule import NoMaximumError, Schedule, trace_model
 from bisector.paths.trace import Trace
@@ -95,8 +95,8 @@ class IterativeLikelihood(Likelihood):
             self._saturated_misfit = float(np.nan_to_num(-2 * self.log_likelihood(0.0)))
         return self._saturated_misfit + deviance / family.known_dispersion
 
-    def dispersion(self, estimate: Estimate) -> float:
-        data, count = self.data, len(estimate.free)
+    def dispersion(self, estimate: Fitted) -> float:
+        data, count = self.data, estimate.parameters
         if data.family.known_dispersion is not None:
             return data.family.known_dispersion
         if data.family.variance.observations(data.y, data.weights) <= count:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -23,25 +23,37 @@ from bisector.paths.trace import Trace
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A fit of the `free` coordinates.
-
-    If the maximum does not exist, theta is far along the way to it, and `escape` points on. Once such an
-    estimate has been made finite, `limit` has that theta.
-    """
+class Fitted:
+    """Values of the `free` coordinates. If they are shrunken, they may use up less `freedom` than their number."""
 
     theta: Floats
     free: Ints
     deviance: float
-    factor: _core.Cholesky  # of the information, penalty included
-    penalty: Penalty | None = None
-    escape: Floats | None = None
+    _: KW_ONLY
     limit: Floats | None = None
+    freedom: float | None = None
+
+    @property
+    def parameters(self) -> float:
+        return len(self.free) if self.freedom is None else self.freedom
 
     @property
     def best_theta(self) -> Floats:
         """Whose residuals tell a dispersion or a shape."""
         return self.theta if self.limit is None else self.limit
+
+
+@dataclass(frozen=True)
+class Estimate(Fitted):
+    """A fit, with its information.
+
+    If the maximum does not exist, theta is far along the way to it, and `escape` points on. Once such an
+    estimate has been made finite, `limit` has that theta.
+    """
+
+    factor: _core.Cholesky  # of the information, penalty included
+    penalty: Penalty | None = None
+    escape: Floats | None = None
 
 
 def _predictor(design: Any, runtime: Runtime, offset: Floats, units: Units, theta: Floats) -> Floats:
@@ -128,7 +140,7 @@ class Likelihood(ABC):
         """-2 log-likelihood, or what the criteria take for it."""
 
     @abstractmethod
-    def dispersion(self, estimate: Estimate) -> float:
+    def dispersion(self, estimate: Fitted) -> float:
         """For standard errors."""
 
     def with_fitted_nuisance(

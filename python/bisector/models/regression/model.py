@@ -45,6 +45,7 @@ class GlmModel(SelectedModel):
         The coded columns in the model.
     covariance : ndarray
         Of the intercept, if there is one, and then the coefficients in `support`, as `to_frame` lists them.
+        It is empty for an average, and for a model close to one that has too many parameters for standard errors.
     deviance, null_deviance, log_likelihood, dispersion : float
         A quasi-likelihood's `log_likelihood` is NaN. Several responses have a dispersion each.
     residual_freedom : float
@@ -186,7 +187,7 @@ class GlmModel(SelectedModel):
         if self.coef.ndim == 2:
             names = [f"{name} [{label}]" for name in names for label in self.classes or []]
         estimates = np.append(self.intercept if self.has_intercept else [], self.coef[self.support])
-        errors = np.sqrt(self.covariance.diagonal())
+        errors = np.sqrt(self.covariance.diagonal()) if self.covariance.size else np.nan * estimates
         known = self.family.known_dispersion is not None
         freedom = np.inf if known else self.residual_freedom
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

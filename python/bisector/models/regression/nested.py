@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bisector.data.dataset import Dataset
 from bisector.foundations.resampling import make_folds, make_subsamples
-from bisector.foundations.runtime import Runtime
+from bisector.foundations.runtime import Runtime, running
 from bisector.foundations.validation import Floats, Ints
+from bisector.models.regression.averaging.model import average_of
+from bisector.models.regression.evidence_scan import select_by_evidence
 from bisector.models.regression.likelihood import Estimate
 from bisector.models.regression.model import GlmModel
 from bisector.models.regression.pilot import overdispersion, solve_path
-from bisector.models.regression.refits import Refits
-from bisector.models.regression.search import select_by_evidence
+from bisector.models.regression.refits import Refits, model_of
 from bisector.models.regression.start import Options, make_likelihood
 from bisector.models.regression.tails import tail_excess
 from bisector.selection.criteria.information import allowing_for_tails
@@ -48,16 +50,14 @@ class RowModels(Resampled):
 
 
 class Regressions(RowModels):
-    options: ClassVar = {"search": False}
-    local = ("fits", "_found")
+    local = ("fits", "_found", "_closest")
 
     def __init__(self, request: Request, fits: Refits, start: Options) -> None:
-        if request.options["search"] and (request.criterion != "evidence" or request.refit is False):
-            raise ValueError("search=True needs criterion='evidence' and refitted estimates")
         sizes = np.arange(fits.solution.trace.steps, -1, -1)
         super().__init__(request, fits.likelihood.runtime, sizes, fits.solution.n_candidates)
         self.fits, self.start, self.data, self.n = fits, start, fits.likelihood.data, fits.likelihood.data.n
         self._found: tuple[Estimate, list[str]] | None = None
+        self._closest: GlmModel | None = None
 
     @property
     def parameters(self) -> Ints:
@@ -89,15 +89,25 @@ class Regressions(RowModels):
         return self._by_evidence(1.0)
 
     def _by_evidence(self, excess: float) -> Criterion:
-        criterion, estimate, notes = select_by_evidence(self.fits, self.request.options["search"], excess)
+        criterion, estimate, notes = select_by_evidence(self.fits, excess)
         if self.request.refit:
             self._found = estimate, notes
         return criterion
 
+    def average(self) -> Criterion:
+        """The model is not one of the path's, so it has a criterion and notes of its own."""
+        with running(self.runtime.threads, self.request.progress, "round") as runtime:
+            self._closest = average_of(
+                self.fits.likelihood, self.start.prior, self.request.random_state, runtime
+            ).sparse()
+        return replace(self._closest.criterion, step=0)
+
     def finish(self, criterion: Criterion, notes: list[str]) -> GlmModel:
+        if self._closest is not None:
+            return self._closest
         estimate, more = self._found or self.fits.estimate(criterion.step, self.request.refit)
         fits, estimate = self.fits.with_own_shape(estimate, criterion.step, self.request.refit)
-        return fits.model(estimate, criterion, notes + more)
+        return model_of(fits.likelihood, estimate, criterion, notes + more)
 
     def rerun(self, subsample: Ints, threads: int) -> Regressions:
         likelihood = make_likelihood(self.data.subset(subsample), Runtime(threads))

@@ -16,7 +16,7 @@ from bisector.data.storage.base import combination
 from bisector.families import Gaussian, MultiGaussian
 from bisector.foundations.runtime import Runtime
 from bisector.foundations.validation import Floats, Ints
-from bisector.models.regression.likelihood import Estimate, Likelihood
+from bisector.models.regression.likelihood import Estimate, Fitted, Likelihood
 from bisector.models.regression.ridge import Penalty
 from bisector.paths.schedule import Schedule
 from bisector.paths.trace import Layout, Stage, Trace
@@ -160,8 +160,8 @@ class NormalLikelihood(Likelihood):
     def misfit(self, deviance: float) -> float:
         return -2 * self.log_likelihood(deviance)
 
-    def dispersion(self, estimate: Estimate) -> float:
-        spare = self._count - len(estimate.free)
+    def dispersion(self, estimate: Fitted) -> float:
+        spare = self._count - estimate.parameters
         return self._known or (estimate.deviance / spare if spare > 0 else np.nan)
 
     def per_response(self, dispersions: Floats) -> Floats:

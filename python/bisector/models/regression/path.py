@@ -19,6 +19,8 @@ from bisector.foundations.limits import check_memory
 from bisector.foundations.runtime import Progress, Runtime, running
 from bisector.foundations.saving import pickled
 from bisector.foundations.validation import Floats, check_amount, check_screen, check_step, check_tol
+from bisector.models.regression.averaging.model import GlmAverage, average_of
+from bisector.models.regression.averaging.prior import read_prior
 from bisector.models.regression.likelihood import Likelihood
 from bisector.models.regression.model import GlmModel
 from bisector.models.regression.nested import Regressions
@@ -48,6 +50,7 @@ def glm_path(
     ridge: float | str = "auto",
     screen: int | str | bool = "auto",
     tol: float = 1e-3,
+    prior: Any = None,
     missing: str = "error",
     n_threads: int | None = None,
     progress: Progress = None,
@@ -85,6 +88,8 @@ def glm_path(
         identified, or has over 5,000 parameters.
     tol : float
         Every coefficient on the path is within `tol` full-model standard errors of the exact path.
+    prior : sequence, Series or dict, optional
+        For `average`: each term's weight, by which its prior odds are multiplied. A weight of 0 leaves it out.
     missing : {"error", "drop"}
         What to do about rows with a missing value.
     n_threads : int, optional
@@ -109,7 +114,7 @@ def glm_path(
         fit_intercept=fit_intercept,
         missing=missing,
     )
-    return path_of(data, options, n_threads, progress)
+    return path_of(data, replace(options, prior=read_prior(prior, data.terms)), n_threads, progress)
 
 
 def checked_options(ridge: float | str, screen: int | str | bool, tol: float) -> Options:
@@ -239,6 +244,25 @@ class GlmPath(BisectorPath, Selectable[GlmModel]):
     def without_data(self) -> GlmPath:
         """A copy that is small to pickle. It has every step's estimate, but cannot select."""
         return replace(self, _source=None)
+
+    def average(
+        self,
+        prior: Any = None,
+        *,
+        random_state: Any = 0,
+        n_threads: int | None = None,
+        progress: Progress = None,
+    ) -> GlmAverage:
+        """A predictor that averages over models of all the terms, screened or not.
+
+        `prior` is as in `glm_path`, and by default the path's. The same `random_state` gives the same result on
+        any number of threads.
+        """
+        source = self._with_data()
+        weights = source.options.prior if prior is None else read_prior(prior, source.data.terms)
+        likelihood = source.likelihood(n_threads)
+        with running(likelihood.runtime.threads, progress, "round") as runtime:
+            return average_of(likelihood, weights, random_state, runtime)
 
     def _models(self, request: Request) -> Regressions:
         source = self._with_data()

@@ -11,7 +11,7 @@ from bisector import _core
 from bisector.data.sandwich import sandwich
 from bisector.foundations.validation import Floats, Ints
 from bisector.models.regression.evidence import evidence_fit
-from bisector.models.regression.likelihood import Estimate, Likelihood
+from bisector.models.regression.likelihood import Estimate, Fitted, Likelihood
 from bisector.models.regression.model import GlmModel
 from bisector.models.regression.ridge import Penalty
 from bisector.models.regression.runaway import Runaway
@@ -135,44 +135,50 @@ class Refits:
             f"The estimates have a ridge of {rough.penalty.ridge:.3g}, chosen by marginal likelihood."
         ]
 
-    def model(self, estimate: Estimate, criterion: Criterion, notes: list[str]) -> GlmModel:
-        likelihood, data, units = self.likelihood, self.likelihood.data, self.likelihood.units
-        order = np.argsort(estimate.free)
-        free = estimate.free[order]
-        support = np.unique(free[free >= units.width] // units.width - 1)
-        dispersion = likelihood.dispersion(estimate)
-        covariance = estimate.factor.inverse(likelihood.runtime)[np.ix_(order, order)] / units.y_scale**2
-        intercept, coef = units.coefficients(estimate.theta)
-        covariance = units.covariance(covariance, free)
+
+def model_of(likelihood: Likelihood, estimate: Fitted, criterion: Criterion, notes: list[str]) -> GlmModel:
+    data, units = likelihood.data, likelihood.units
+    order = np.argsort(estimate.free)
+    free = estimate.free[order]
+    support = np.unique(free[free >= units.width] // units.width - 1)
+    dispersion = likelihood.dispersion(estimate)
+    intercept, coef = units.coefficients(estimate.theta)
+    covariance, penalty = np.zeros((0, 0)), None
+    if isinstance(estimate, Estimate):
+        covariance, penalty = (
+            estimate.factor.inverse(likelihood.runtime)[np.ix_(order, order)],
+            estimate.penalty,
+        )
+        covariance = units.covariance(covariance / units.y_scale**2, free)
         if data.weight_kind == "sampling":
             covariance = sandwich(data, support, intercept, coef, covariance)
         else:
             covariance *= dispersion
-        family, unit = data.family, data.weight_unit
-        if family.variance.needs_fitting and family.known_dispersion is None:
-            family = likelihood.fitted_family(estimate.best_theta, len(free))
-        return GlmModel(
-            family=data.reported(family),
-            coding=data.coding,
-            terms=[data.terms.labels[term] for term in np.unique(data.terms.of_column[support])],
-            coef=coef,
-            intercept=intercept[()],
-            support=support,
-            covariance=covariance,
-            has_intercept=likelihood.has_intercept,
-            has_offset=data.offset is not None,
-            deviance=unit * estimate.deviance,
-            null_deviance=unit * likelihood.deviance(likelihood.null_theta),
-            log_likelihood=likelihood.log_likelihood(estimate.deviance),
-            dispersion=likelihood.per_response(np.array(unit * dispersion))[()],
-            residual_freedom=data.family.variance.observations(data.y, data.weights)
-            - len(free) / units.width,
-            n_samples=data.n_samples,
-            n_parameters=len(free),
-            ridge=estimate.penalty.ridge if estimate.penalty else 0.0,
-            criterion=criterion,
-            classes=data.classes,
-            baseline=likelihood.baseline(estimate.theta),
-            notes=notes,
-            _data=data,
-        )
+    family, unit = data.family, data.weight_unit
+    if family.variance.needs_fitting and family.known_dispersion is None:
+        family = likelihood.fitted_family(estimate.best_theta, estimate.parameters)
+    return GlmModel(
+        family=data.reported(family),
+        coding=data.coding,
+        terms=[data.terms.labels[term] for term in np.unique(data.terms.of_column[support])],
+        coef=coef,
+        intercept=intercept[()],
+        support=support,
+        covariance=covariance,
+        has_intercept=likelihood.has_intercept,
+        has_offset=data.offset is not None,
+        deviance=unit * estimate.deviance,
+        null_deviance=unit * likelihood.deviance(likelihood.null_theta),
+        log_likelihood=likelihood.log_likelihood(estimate.deviance),
+        dispersion=likelihood.per_response(np.array(unit * dispersion))[()],
+        residual_freedom=data.family.variance.observations(data.y, data.weights)
+        - estimate.parameters / units.width,
+        n_samples=data.n_samples,
+        n_parameters=len(free),
+        ridge=penalty.ridge if penalty else 0.0,
+        criterion=criterion,
+        classes=data.classes,
+        baseline=likelihood.baseline(estimate.theta),
+        notes=notes,
+        _data=data,
+    )

@@ -50,8 +50,8 @@ class Penalty:
         return self.added_to(np.zeros((len(free), len(free))), free)
 
 
-def unit_penalty(matrix: Standardised, terms: Terms, chosen: Ints, metric: Floats) -> Penalty:
-    """P for the chosen terms. `metric` weighs one column's coefficients for several classes or responses."""
+def unit_penalty(matrix: Standardised, terms: Terms, chosen: Ints, width: int) -> Penalty:
+    """P for the chosen terms. Each column has `width` coordinates, one per class or response."""
     chosen = terms.present(chosen)
     linked = terms.present(terms.with_contained(term for term in terms.contains if term in chosen))
     free = other_than(chosen, linked)
@@ -68,12 +68,11 @@ def unit_penalty(matrix: Standardised, terms: Terms, chosen: Ints, metric: Float
         rows.append(columns[i])
         cols.append(columns[j])
         values.append(block[i, j])
-    width, (a, b) = len(metric), np.nonzero(metric)
     return Penalty(
         1.0,
-        (np.concatenate(rows)[:, None] * width + a).ravel(),
-        (np.concatenate(cols)[:, None] * width + b).ravel(),
-        np.outer(np.concatenate(values), metric[a, b]).ravel(),
+        (np.concatenate(rows)[:, None] * width + np.arange(width)).ravel(),
+        (np.concatenate(cols)[:, None] * width + np.arange(width)).ravel(),
+        np.repeat(np.concatenate(values), width),
         (1 + len(terms.of_column)) * width,
     )
 

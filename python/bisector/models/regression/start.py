@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Options:
     ridge: float | str
     screen: int | str | bool
     tol: float
+    prior: Floats | None = None  # the terms' weights in an average
 
 
 @pickled("regression solution")
@@ -87,7 +88,20 @@ def make_likelihood(data: Dataset, runtime: Runtime) -> Likelihood:
 
 
 def penalty_of(likelihood: Likelihood, terms: Terms, chosen: Ints) -> Penalty:
-    return unit_penalty(likelihood.matrix, terms, chosen, np.eye(likelihood.units.width))
+    return unit_penalty(likelihood.matrix, terms, chosen, likelihood.units.width)
+
+
+def schedule_of(
+    terms: Terms, kept: Ints, numbering: Ints, coordinates: Callable[[Ints], Ints], width: int
+) -> Schedule:
+    """`kept` are coordinates, and `numbering` the candidates. `coordinates` gives `width` of them for each column."""
+    place = {term: i for i, term in enumerate(numbering.tolist())} if terms.contains else {}
+    holds: dict[int, list[int] | slice] = {
+        place[term]: [place[other] for other in inside if other in place]
+        for term, inside in terms.contains.items()
+        if term in place
+    }
+    return Schedule(kept, terms.split(coordinates(terms.columns(numbering)), numbering, width), holds)
 
 
 @dataclass
@@ -186,17 +200,11 @@ class Planner:
         return np.concatenate([np.zeros(0, np.intp), *self.terms.stages(self.candidates)[::-1]])
 
     def _schedule(self) -> Schedule:
-        coordinates, terms, numbering = self.likelihood.coordinates, self.terms, self.numbering
-        pieces = terms.split(
-            coordinates(terms.columns(numbering), False), numbering, self.likelihood.units.width
+        likelihood, kept = self.likelihood, self.terms.columns(self.kept)
+        coordinates = partial(likelihood.coordinates, intercept=False)
+        return schedule_of(
+            self.terms, likelihood.coordinates(kept), self.numbering, coordinates, likelihood.units.width
         )
-        place = {term: i for i, term in enumerate(numbering.tolist())} if terms.contains else {}
-        holds: dict[int, list[int] | slice] = {
-            place[term]: [place[other] for other in inside if other in place]
-            for term, inside in terms.contains.items()
-            if term in place
-        }
-        return Schedule(coordinates(terms.columns(self.kept)), pieces, holds)
 
     def _set_aside_repeats(self) -> None:
         matrix = self.likelihood.matrix

@@ -9,6 +9,7 @@ from bisector.selection.criterion import Criterion, criterion
 from bisector.selection.nested import NestedModels
 
 criterion("evidence", "marginal likelihood", needs="evidence")(lambda models: models.evidence())
+criterion("average", "closeness to the average", needs="average")(lambda models: models.average())
 criterion("cp", "Cp", needs="cp")(lambda models: models.cp())
 
 
