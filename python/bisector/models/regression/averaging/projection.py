@@ -24,9 +24,11 @@ _GROWTH = 1.25  # from one size whose distance is measured to the next, past the
 # The default model may lose this share of the average's degrees of freedom, which is about its own error; but at
 # least so many rows' loss, and at most so many rows' or this share of all. More would give smaller, worse models.
 OF_FREEDOM, LEAST_ROWS, MOST_ROWS, OF_LOSS = 0.16, 0.5, 6, 0.002
-# Where few terms matter, an average spreads a little weight on many that do not. So the terms that each gain this
-# price are taken instead, unless the average lowers the misfit of left-out rows by this many standard errors.
-PRICE, BY_CHANCE = 3, 0.7
+OF_SIGNAL = 0.1  # It never loses more than this share of what the average explains.
+# Where few terms matter, an average spreads a little weight on many that do not. So the smallest model is tried
+# first, and then that of the terms which each gain this price. The average must beat them on left-out rows, by this
+# many standard errors.
+PRICE, BY_CHANCE = 3, 0.6
 # A term that is surely noise, yet was the best of p, flatters a model's misfit by about this times log p. It is over
 # the 2 of a single choice, since its inclusion probability is flattered too.
 DOUBT = 5
@@ -40,6 +42,7 @@ class Projection:
         self._response, self._inclusion = response, inclusion
         self._distance, self._kept = Distance(response, terms, fit), terms.present(response.data.kept)
         self._allowed = max(LEAST_ROWS, min(OF_FREEDOM * fit.freedom, max(MOST_ROWS, OF_LOSS * response.n)))
+        self._allowed = min(self._allowed, OF_SIGNAL * self._distance.total)
         by_size, self._on_path = self._by_size(response.n)
         numbering = np.concatenate([np.zeros(0, np.intp), *terms.stages(by_size[: self._on_path])[::-1]])
         columns = terms.columns(np.append(self._kept, numbering))
@@ -115,8 +118,10 @@ class Projection:
     def default_size(self) -> int:
         size = int(np.append(np.flatnonzero(self.distances <= self._allowed), len(self.ranked))[0])
         short = int(np.nanargmin(self.distances[: size + 1] + PRICE * np.arange(size + 1)))
-        chance = 1 + BY_CHANCE * 2 * np.sqrt(self.distances[short])
-        return short if short == size or -np.inf < self._gain_over(short) < chance else size
+        for smaller in sorted({0, short} - {size}):
+            if -np.inf < self._gain_over(smaller) < 1 + BY_CHANCE * 2 * np.sqrt(self.distances[smaller]):
+                return smaller
+        return size
 
     def _gain_over(self, size: int) -> float:
         """Of the average, on left-out rows. The model has seen those, and chose its doubtful terms from many."""
