@@ -273,3 +273,9 @@ def test_copies_of_wide_rows_do_not_pass_for_an_absence_of_noise():
     weighted = BisectorRegressor().fit(X, y, sample_weight=np.full(80, 3))
     repeated = BisectorRegressor().fit(np.tile(X, (3, 1)), np.tile(y, 3))
     assert weighted.model_.terms == repeated.model_.terms == [0, 1, 2] and risk(repeated, new, means) < 0.2
+
+
+@pytest.mark.parametrize("family", ["gaussian", "quasi_poisson", "gamma"])
+def test_a_constant_response_gives_no_term(family):
+    fitted = BisectorRegressor(family).fit(linear(2, 6, 0)[0], [1.0, 1.0], sample_weight=[1, 3])
+    assert not fitted.coef_.any() and fitted.predict(np.ones((1, 6))) == pytest.approx(1)

@@ -54,7 +54,7 @@ class Response:
         shares = units.mixing / np.linalg.norm(units.mixing, axis=0) if self.is_normal else np.ones((1, 1))
         self._overlap = float(((shares.T @ shares) ** 2).sum() / len(shares))
         self.null = np.tile(units.table(likelihood.null_theta)[0], (len(data.y), 1))
-        self.dispersion = np.ones(units.predictors)
+        self._null_dispersion = 1.0 if self.is_normal else units.y_scale**2
         self.dispersion = self.dispersion_at(self.null, data.intercept)
         # The null model's shape takes all signal for noise, and a few rows could never overrule it.
         if data.family.known_dispersion and data.family.variance.needs_fitting and self.n > data.X.shape[1]:
@@ -151,5 +151,5 @@ class Response:
         found = (scores**2 / self.repeats[:, None]).sum(axis=0) / curvatures.sum(axis=0)
         found *= rows / max(rows - freedom, rows / 4)
         # A few rows inside the range can be fitted exactly, and the others then seem to have no noise.
-        least = known or (1e-14 if inner_rows(data) > 2 * freedom else 1.0) * self.dispersion
-        return np.maximum(found, np.maximum(least, _LEAST_NOISE * self.is_normal + 1e-300))
+        least = self._null_dispersion * (_LEAST_NOISE if inner_rows(data) > 2 * freedom else 1)
+        return np.maximum(found, known or least)
