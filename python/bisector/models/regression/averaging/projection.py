@@ -23,12 +23,12 @@ _GROWTH = 1.25  # from one size whose distance is measured to the next, past the
 
 # The default model may lose this share of the average's degrees of freedom, which is about its own error; but at
 # least so many rows' loss, and at most so many rows' or this share of all. More would give smaller, worse models.
-OF_FREEDOM, LEAST_ROWS, MOST_ROWS, OF_LOSS = 0.16, 0.5, 6, 0.002
+OF_FREEDOM, LEAST_ROWS, MOST_ROWS, OF_LOSS = 0.18, 0.5, 6, 0.002
 OF_SIGNAL = 0.1  # It never loses more than this share of what the average explains.
 # Where few terms matter, an average spreads a little weight on many that do not. So the smallest model is tried
-# first, and then that of the terms which each gain this price. The average must beat them on left-out rows, by this
-# many standard errors.
-PRICE, BY_CHANCE = 3, 0.6
+# first, and then that of the terms which each gain this price. The average must beat them on left-out rows, by so
+# many standard errors: to claim anything takes more evidence than to add to a claim.
+PRICE, BY_CHANCE = 3, (0.7, 0.3)
 # A term that is surely noise, yet was the best of p, flatters a model's misfit by about this times log p. It is over
 # the 2 of a single choice, since its inclusion probability is flattered too.
 DOUBT = 5
@@ -41,8 +41,8 @@ class Projection:
         self.terms, self.runtime, self._fit = terms, response.runtime, fit
         self._response, self._inclusion = response, inclusion
         self._distance, self._kept = Distance(response, terms, fit), terms.present(response.data.kept)
-        self._allowed = max(LEAST_ROWS, min(OF_FREEDOM * fit.freedom, max(MOST_ROWS, OF_LOSS * response.n)))
-        self._allowed = min(self._allowed, OF_SIGNAL * self._distance.total)
+        allowed = min(OF_FREEDOM * fit.freedom, max(MOST_ROWS, OF_LOSS * response.n))
+        self._allowed = max(LEAST_ROWS, min(allowed, OF_SIGNAL * self._distance.total))
         by_size, self._on_path = self._by_size(response.n)
         numbering = np.concatenate([np.zeros(0, np.intp), *terms.stages(by_size[: self._on_path])[::-1]])
         columns = terms.columns(np.append(self._kept, numbering))
@@ -118,8 +118,9 @@ class Projection:
     def default_size(self) -> int:
         size = int(np.append(np.flatnonzero(self.distances <= self._allowed), len(self.ranked))[0])
         short = int(np.nanargmin(self.distances[: size + 1] + PRICE * np.arange(size + 1)))
-        for smaller in sorted({0, short} - {size}):
-            if -np.inf < self._gain_over(smaller) < 1 + BY_CHANCE * 2 * np.sqrt(self.distances[smaller]):
+        for smaller, errors in zip((0, short), BY_CHANCE, strict=True):
+            chance = 1 + errors * 2 * np.sqrt(self.distances[smaller])
+            if smaller == size or -np.inf < self._gain_over(smaller) < chance:
                 return smaller
         return size
 
@@ -128,7 +129,9 @@ class Projection:
         response, fit = self._response, self._fit
         eta = response.eta(response.calibrated(self.closest(size)[0]))
         doubt = (1 - self._inclusion[self.ranked[:size]]).sum()
-        flattery = 2 * (self._ends[size] + 1) * eta.shape[1] + DOUBT * doubt * np.log(len(self.ranked))
+        flattery = 2 * (self._ends[size] + 1) * eta.shape[1] / response.overlap + DOUBT * doubt * np.log(
+            len(self.ranked)
+        )
         judged = 1 if fit.judges is None else fit.judges.sum() / response.data.weights.sum()
         return (
             response.misfit(eta, fit.judges) + judged * flattery - response.misfit(fit.left_out, fit.judges)

@@ -52,7 +52,7 @@ class Response:
         self.repeats, self.n = _observations(data, self.matrix)
         # Responses whose errors go together count for fewer than their number.
         shares = units.mixing / np.linalg.norm(units.mixing, axis=0) if self.is_normal else np.ones((1, 1))
-        self._overlap = float(((shares.T @ shares) ** 2).sum() / len(shares))
+        self.overlap = float(((shares.T @ shares) ** 2).sum() / len(shares))
         self.null = np.tile(units.table(likelihood.null_theta)[0], (len(data.y), 1))
         self._null_dispersion = 1.0 if self.is_normal else units.y_scale**2
         self.dispersion = self.dispersion_at(self.null, data.intercept)
@@ -94,7 +94,7 @@ class Response:
         """-2 log-likelihood, up to a constant."""
         if self.estimates_noise:
             squares = (self._weights * (self._y - eta) ** 2).sum(axis=0)
-            return self.n * float(np.log(np.maximum(squares, _LEAST_NOISE * self.n)).sum()) / self._overlap
+            return self.n * float(np.log(np.maximum(squares, _LEAST_NOISE * self.n)).sum()) / self.overlap
         return self.deviance(eta, weights) / float(self.dispersion.mean())
 
     def calibrated(self, table: Floats) -> Floats:
@@ -127,7 +127,7 @@ class Response:
     def mean_loss(self, eta: Floats, weights: Floats | None) -> float:
         """A row's deviance: about its dispersion, or less where classes are far apart."""
         if not self.family.traits.has_classes:
-            return self._overlap * float(self.dispersion_at(eta, 0).mean())
+            return self.overlap * float(self.dispersion_at(eta, 0).mean())
         weights = self.data.weights if weights is None else weights
         rows = self.repeats.sum() * weights.sum() / self.data.weights.sum()
         return float(np.clip(self.deviance(eta, weights) / rows, 1e-12, self.dispersion[0]))
