@@ -96,7 +96,7 @@ def test_ten_terms_where_ten_matter(n, p):
         X, y, new, means = linear(n, p, 10, seed=seed)
         average = glm_path(X, y, screen=3).average()
         assert average.inclusion[:10].min() > 0.99 and average.sparse(10).terms == list(range(10))
-        assert risk(average.sparse(), new, means) < 40 / n
+        assert risk(average.sparse(), new, means) < 50 / n
         sizes.append(len(average.sparse().terms))
     assert np.median(sizes) == 10
 

@@ -16,6 +16,8 @@ PARTS = 3
 # What a whole weight on each member adds to a blend's log odds. A sampler's left-out rows flatter it, the more so
 # the more terms it moves, while the ridge's are exact.
 ALLOWANCES = 1.0, 0.0, 1.5
+# A sampler's leverages are only estimates. From about this sum of them, that error is as large as the rows' own.
+DOUBLING_FREEDOM = 40
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ def blend_weights(response: Response, members: Sequence[Member]) -> Floats:
     )
     if not np.isfinite(misfits).any():  # An inverse link may give some left-out row no mean.
         misfits = np.zeros(len(blends))
-    odds = np.exp((misfits.min() - misfits) / 2 + blends @ ALLOWANCES[: len(members)])
+    doubt = 1 + max(member.freedom for member in members[:2]) / members[0].fitted.shape[1] / DOUBLING_FREEDOM
+    odds = np.exp((misfits.min() - misfits) / (2 * doubt) + blends @ ALLOWANCES[: len(members)])
     return np.average(blends, axis=0, weights=odds)
 
 

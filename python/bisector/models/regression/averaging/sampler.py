@@ -112,9 +112,7 @@ class Sampler:
         working, repeats = self._working, self.response.repeats[:, None]
         fitted = np.average([half[2][..., 0] for half in self._halves], 0, [half[0] for half in self._halves])
         draws = np.concatenate([half[2][..., 1:] for half in self._halves], axis=3)
-        # A chain that moves slowly has not seen all of the variance, and then its halves disagree.
-        unseen = (self._halves[-1][2][..., 0] - self._halves[-2][2][..., 0]) ** 2 / 2
-        variances = (np.mean((draws - fitted[..., None]) ** 2, axis=3) + unseen) / self._mean(4)
+        variances = np.mean((draws - fitted[..., None]) ** 2, axis=3) / self._mean(4)
         members, tables = [], self._mean(1)
         for kind in range(2):
             own = _smoothed(
