@@ -22,14 +22,15 @@ WIDE_PENALTIES = 30  # The default of 100 takes glmnet longer.
 def run(bench: Bench) -> Iterator[Table]:
     yield Table(
         "Real data",
-        "The default estimator's held-out deviance over that of `cv.glmnet` with five folds, at `lambda.min`. Each "
-        "data set has five splits, or ten if it has under 500 rows. Times are of one fit.",
+        "The default estimator's held-out deviance over that of `cv.glmnet` with five folds, at "
+        "`lambda.min`. Each data set has five splits, or ten if it has under 500 rows. Times are of one fit.",
         _rows(bench, corpus(bench)),
     )
     yield Table(
         "Wide data",
-        f"The same, with {WIDE_PENALTIES} penalties. For text the lasso is liblinear's, and the loss is the error "
-        "rate; for survival it is one less the concordance. The simulated traits have 5,000 rows of 50,000 variants.",
+        f"The same, with {WIDE_PENALTIES} penalties. For text the lasso is liblinear's, and the loss is "
+        "the error rate; for survival it is one less the concordance. The simulated traits have 5,000 rows "
+        "of 50,000 variants.",
         _rows(bench, wide(bench), nlambda=WIDE_PENALTIES),
     )
     yield Table("Memory", "What `fit` adds, on 250 MB of simulated genotypes.", _memory())

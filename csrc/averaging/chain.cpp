@@ -86,7 +86,8 @@ void Chain::note(Index term, bool included, double squares, Index size) {
   const int from = widths_[term], to = from + (random_.uniform() < 0.5 ? -1 : 1);
   if (to < 0 || to >= length(kWidths)) return;
   const double fit = squares / (slab_ * terms_->variances[term]) * (1 / kWidths[from] - 1 / kWidths[to]);
-  const double ratio = kWidthShares[to] / kWidthShares[from] * std::exp((fit - size * kLogStep * (to - from)) / 2);
+  const double ratio =
+      kWidthShares[to] / kWidthShares[from] * std::exp((fit - size * kLogStep * (to - from)) / 2);
   if (random_.uniform() < ratio) widths_[term] = to;
 }
 
@@ -182,7 +183,8 @@ void Chain::rescale() {
     if (!is_kept(term)) continue;
     const Index block = term - singles_.size();
     kept += block < 0 ? 1 : blocks_[block].size();
-    kept_squares += (block < 0 ? square(singles_[term]) : blocks_[block].squaredNorm()) / terms_->variances[term];
+    kept_squares +=
+        (block < 0 ? square(singles_[term]) : blocks_[block].squaredNorm()) / terms_->variances[term];
   }
   const auto residual_at = [&, fitted = fitted, cross = cross, residual = residual](double factor) {
     return residual + (factor - 1) * ((factor - 1) * fitted - 2 * cross) + kept_squares * square(factor);
@@ -210,7 +212,8 @@ void Chain::draw_odds() {
   run_.size += size;
   const auto log_density = [&](double log_odds) {
     const double odds = std::exp(log_odds);
-    double value = (size + prior_.included) * log_odds - (prior_.included + prior_.excluded) * std::log1p(odds);
+    double value =
+        (size + prior_.included) * log_odds - (prior_.included + prior_.excluded) * std::log1p(odds);
     for (const auto& [weight, count] : weight_counts_) value -= count * std::log1p(odds * weight);
     return value;
   };

@@ -52,8 +52,8 @@ class Chain {
   Random random_;
 
   Vector theta_, state_;
-  Vector singles_;              // the single terms' own part of theta
-  std::vector<Vector> blocks_;  // each block's u
+  Vector singles_;                   // the single terms' own part of theta
+  std::vector<Vector> blocks_;       // each block's u
   std::vector<signed char> widths_;  // -1 for a term that is out
   double odds_, slab_, noise_ = 0;
 

@@ -28,8 +28,8 @@ struct PriorTerms {
 constexpr std::array<double, 3> kWidths{1.0 / 9, 1, 9}, kWidthShares{0.35, 0.5, 0.15};
 
 struct Hyperprior {
-  double included, excluded;   // the beta prior of the share of terms in the model
-  double slab, slab_freedom;   // the scaled inverse chi-squared prior of the slab's variance
+  double included, excluded;  // the beta prior of the share of terms in the model
+  double slab, slab_freedom;  // the scaled inverse chi-squared prior of the slab's variance
 };
 
 // A block, turned so that its directions are orthogonal in one problem.

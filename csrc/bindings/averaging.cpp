@@ -36,7 +36,8 @@ void bind_problems(py::module_& module) {
       },
       "x"_a, "centres"_a, "spreads"_a, "weights"_a, "weighted_response"_a, "intercept"_a, "runtime"_a,
       py::keep_alive<0, 1>());
-  module.def("on_sums", on_sums, "gram"_a.noconvert(), "cross"_a, "total"_a, "means"_a, py::keep_alive<0, 1>());
+  module.def("on_sums", on_sums, "gram"_a.noconvert(), "cross"_a, "total"_a, "means"_a,
+             py::keep_alive<0, 1>());
 }
 
 void bind_prior(py::module_& module) {
@@ -45,11 +46,13 @@ void bind_prior(py::module_& module) {
       .def(py::init<Indices, std::vector<Block>, Vector, Vector>(), "singles"_a, "blocks"_a, "variances"_a,
            "weights"_a);
   py::class_<Hyperprior>(module, "Hyperprior")
-      .def(py::init<double, double, double, double>(), "included"_a, "excluded"_a, "slab"_a, "slab_freedom"_a);
+      .def(py::init<double, double, double, double>(), "included"_a, "excluded"_a, "slab"_a,
+           "slab_freedom"_a);
   py::class_<Target>(module, "Target")
-      .def(py::init([](std::shared_ptr<LeastSquares> squares, const PriorTerms& terms, const py::object& runtime) {
-             return run_released(runtime, [&] { return Target(squares, terms); });
-           }),
+      .def(py::init(
+               [](std::shared_ptr<LeastSquares> squares, const PriorTerms& terms, const py::object& runtime) {
+                 return run_released(runtime, [&] { return Target(squares, terms); });
+               }),
            "squares"_a, "terms"_a, "runtime"_a, py::keep_alive<1, 2>());
 }
 
@@ -67,8 +70,8 @@ void bind_averaging(py::module_& parent) {
       .def_readonly("slab", &Run::slab)
       .def_readonly("size", &Run::size);
   py::class_<Chain>(module, "Chain")
-      .def(py::init<std::shared_ptr<PriorTerms>, Index, Hyperprior, double, double, std::uint64_t>(), "terms"_a,
-           "columns"_a, "prior"_a, "odds"_a, "slab"_a, "seed"_a);
+      .def(py::init<std::shared_ptr<PriorTerms>, Index, Hyperprior, double, double, std::uint64_t>(),
+           "terms"_a, "columns"_a, "prior"_a, "odds"_a, "slab"_a, "seed"_a);
   module.def(
       "run",
       [](const std::vector<Chain*>& chains, const std::vector<const Target*>& targets, const Vector& noises,
@@ -76,7 +79,8 @@ void bind_averaging(py::module_& parent) {
         if (targets.size() != chains.size() || noises.size() != length(chains) || draws > sweeps)
           throw py::value_error("each chain needs a target and a noise, and each draw a sweep");
         return run_released(runtime, [&] {
-          for (Index i = 0; i < length(chains); ++i) chains[i]->begin(*targets[i], {noises[i], freedom}, sweeps, draws);
+          for (Index i = 0; i < length(chains); ++i)
+            chains[i]->begin(*targets[i], {noises[i], freedom}, sweeps, draws);
           advance_all(chains);
           std::vector<Run> runs;
           for (Chain* chain : chains) runs.push_back(chain->finish());

@@ -109,11 +109,13 @@ void bind_designs(py::module_& module) {
       "x"_a.noconvert(), "weights"_a, "runtime"_a, "rows"_a.noconvert() = py::none());
   module.def(
       "fourth_powers",
-      [](const py::array& x, const ConstVectorRef& weights, const Vector& centres, const Vector& spreads, const py::object& runtime, const Rows& rows) {
+      [](const py::array& x, const ConstVectorRef& weights, const Vector& centres, const Vector& spreads,
+         const py::object& runtime, const Rows& rows) {
         const DenseMatrix matrix = dense_matrix(x, rows);
         return run_released(runtime, [&] { return fourth_powers(matrix, weights, centres, spreads); });
       },
-      "x"_a.noconvert(), "weights"_a, "centres"_a, "spreads"_a, "runtime"_a, "rows"_a.noconvert() = py::none());
+      "x"_a.noconvert(), "weights"_a, "centres"_a, "spreads"_a, "runtime"_a,
+      "rows"_a.noconvert() = py::none());
 
   py::class_<SparseMatrix>(module, "SparseMatrix")
       .def(py::init(&sparse_matrix), "rows"_a, "starts"_a.noconvert(), "row_of"_a.noconvert(),

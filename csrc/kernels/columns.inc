@@ -19,7 +19,9 @@ BISECTOR_INLINE Doubles widen(const T* from) {
 BISECTOR_INLINE Doubles widen(const std::int8_t* from) {
   return _mm512_cvtepi64_pd(_mm512_maskz_cvtepi8_epi64(0xFF, _mm_loadu_si64(from)));
 }
-BISECTOR_INLINE Doubles widen(const float* from) { return _mm512_maskz_cvtps_pd(0xFF, _mm256_loadu_ps(from)); }
+BISECTOR_INLINE Doubles widen(const float* from) {
+  return _mm512_maskz_cvtps_pd(0xFF, _mm256_loadu_ps(from));
+}
 #elif defined(__AVX2__)
 BISECTOR_INLINE Doubles widen(const std::int8_t* from) {
   return _mm256_cvtepi32_pd(_mm_cvtepi8_epi32(_mm_cvtsi32_si128(load<int>(from))));
@@ -49,7 +51,8 @@ double column_dot(Index n, const void* column, double centre, const double* valu
 }
 
 template <class T>
-void column_add(Index n, const void* column, double centre, double factor, const double* weights, double* out) {
+void column_add(Index n, const void* column, double centre, double factor, const double* weights,
+                double* out) {
   const T* x = static_cast<const T*>(column);
   Index i = 0;
   for (; i + kLanes <= n; i += kLanes)
@@ -65,7 +68,8 @@ void column_sums(Index n, const void* column, double centre, const double* weigh
   for (; i + 2 * kLanes <= n; i += 2 * kLanes) {
 #pragma GCC unroll 2
     for (Index k = 0; k < 2; ++k) {
-      const Doubles value = widen(x + i + k * kLanes) - centre, weighted = value * load(weights + i + k * kLanes);
+      const Doubles value = widen(x + i + k * kLanes) - centre,
+                    weighted = value * load(weights + i + k * kLanes);
       first[k] += weighted, second[k] += weighted * value;
     }
   }

@@ -36,8 +36,8 @@ class DenseColumns : public Columns {
              Precision precision) const override {
     if (ones_) out.rowwise() = coefficients.row(0);
     x_.visit_tiles(first, out.rows(), [&](const View& tile, Index start, Index count, Index column) {
-      multiply(tile, view(coefficients.middleRows(ones_ + column, tile.cols.size)), out.middleRows(start - first, count),
-               {1.0, ones_ + column > 0, precision});
+      multiply(tile, view(coefficients.middleRows(ones_ + column, tile.cols.size)),
+               out.middleRows(start - first, count), {1.0, ones_ + column > 0, precision});
     });
   }
 
@@ -57,7 +57,8 @@ class DenseColumns : public Columns {
         x_.visit_rows(start, size, size, [&](View block, Index first, Index count) {
           if (ones_) {
             sum(0, 0) += weights.segment(first, count).sum();
-            multiply_add(transposed(block), view(weights.segment(first, count)), sum.col(0).tail(inner), 1.0, precision);
+            multiply_add(transposed(block), view(weights.segment(first, count)), sum.col(0).tail(inner), 1.0,
+                         precision);
           }
           const Vector roots = weights.segment(first, count).cwiseSqrt();
           block.rows.scale = roots.data();

@@ -69,7 +69,8 @@ Matrix column_moments(const DenseMatrix& x, const ConstVectorRef& weights) {
     in_blocks(slice, slice_rows, 2048, [&](Index start, Index size) {
       x.visit_tiles(start, size, [&](const View& tile, Index first, Index count, Index column) {
         const Index width = tile.cols.size;
-        add_moments(tile, weights.segment(first, count), origin.segment(column, width), sum.middleRows(column, width));
+        add_moments(tile, weights.segment(first, count), origin.segment(column, width),
+                    sum.middleRows(column, width));
       });
     });
   });
@@ -79,7 +80,8 @@ Matrix column_moments(const DenseMatrix& x, const ConstVectorRef& weights) {
   return moments;
 }
 
-Vector fourth_powers(const DenseMatrix& x, const ConstVectorRef& weights, const Array& centres, const Array& spreads) {
+Vector fourth_powers(const DenseMatrix& x, const ConstVectorRef& weights, const Array& centres,
+                     const Array& spreads) {
   const Index rows = x.layout.rows.size, cols = x.layout.cols.size;
   if (weights.size() != rows || centres.size() != cols || spreads.size() != cols)
     throw std::invalid_argument("each row needs a weight, and each column a centre and a spread");
@@ -89,10 +91,13 @@ Vector fourth_powers(const DenseMatrix& x, const ConstVectorRef& weights, const 
       const Index width = tile.cols.size;
       for (Index j = column; j < column + width && tile.rows.stride == 1; ++j) {
         const Eigen::Map<const Array> values(tile.data + (j - column) * tile.cols.stride, count);
-        sum(j) += (((values - centres[j]) * scales[j]).square().square() * weights.segment(first, count).array()).sum();
+        sum(j) +=
+            (((values - centres[j]) * scales[j]).square().square() * weights.segment(first, count).array())
+                .sum();
       }
       for (Index i = 0; i < count && tile.rows.stride != 1; ++i) {
-        const auto values = (row_of(tile, i) - centres.segment(column, width)) * scales.segment(column, width);
+        const auto values =
+            (row_of(tile, i) - centres.segment(column, width)) * scales.segment(column, width);
         sum.col(0).segment(column, width).array() += weights[first + i] * values.square().square();
       }
     });

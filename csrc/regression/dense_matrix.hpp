@@ -27,14 +27,15 @@ struct DenseMatrix {
               [&](Index start, Index rows) { visit(convert(start, rows, buffer), start, rows); });
   }
 
-  // The same in tiles that stay in the cache however wide the matrix: visit(view, first, count, first column).
+  // The same in tiles that stay in the cache however wide the matrix: visit(view, first, count, first
+  // column).
   template <class Visit>
   void visit_tiles(Index first, Index count, Visit visit) const {
     const Index width = !reader ? layout.cols.size : is_by_column() ? 64 : 1024;
     for (Index column = 0; column == 0 || column < layout.cols.size; column += std::max<Index>(width, 1)) {
-      some_columns(column, width).visit_rows(first, count, 48, [&](const View& tile, Index start, Index rows) {
-        visit(tile, start, rows, column);
-      });
+      some_columns(column, width)
+          .visit_rows(first, count, 48,
+                      [&](const View& tile, Index start, Index rows) { visit(tile, start, rows, column); });
     }
   }
 
@@ -73,6 +74,7 @@ void read_values(const char* line, const Axis& along, double* out) {
 Matrix column_moments(const DenseMatrix& x, const ConstVectorRef& weights);
 
 // Each column's weighted sum of fourth powers, once it is standardised.
-Vector fourth_powers(const DenseMatrix& x, const ConstVectorRef& weights, const Array& centres, const Array& spreads);
+Vector fourth_powers(const DenseMatrix& x, const ConstVectorRef& weights, const Array& centres,
+                     const Array& spreads);
 
 }  // namespace bisector

@@ -138,9 +138,8 @@ class _BisectorGlm(PathEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         if self._untraced is not None and self._untraced[0].X.shape[1] <= MOST_UNSCREENED:
-            with suppress(
-                ValueError, RuntimeError, MemoryError
-            ):  # The fitted model must be stored all the same.
+            # The fitted model must be stored even if its path fails.
+            with suppress(ValueError, RuntimeError, MemoryError):
                 _ = self.path_
         return {name: value for name, value in super().__getstate__().items() if name != "_untraced"}
 
@@ -148,7 +147,7 @@ class _BisectorGlm(PathEstimator):
 @pickled("estimators.BisectorRegressor")
 @dataclass(repr=False, eq=False)
 class BisectorRegressor(RegressorMixin, _BisectorGlm):
-    __doc__ = f"""A sparse generalized linear model, chosen along the bisector path.
+    __doc__ = f"""A sparse generalized linear model, close to the average over models.
 
     Parameters
     ----------

@@ -146,7 +146,7 @@ class Family(ABC):
 
     @abstractmethod
     def derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """The log-likelihood's, by each entry of eta, at dispersion 1: the first, and about minus the second."""
+        """The log-likelihood's by each entry of eta, at dispersion 1: its slope and rough curvature."""
 
     def row_scores(self, y: Floats, eta: Floats, weights: Floats, X: Floats) -> Floats:
         """Each row's part in the gradient with respect to X's coefficients, column by column."""

@@ -24,7 +24,7 @@ from bisector.paths.trace import Trace
 
 @dataclass(frozen=True)
 class Fitted:
-    """Values of the `free` coordinates. If they are shrunken, they may use up less `freedom` than their number."""
+    """Values of the `free` coordinates. Shrunken ones may use up less `freedom` than their number."""
 
     theta: Floats
     free: Ints

@@ -45,7 +45,7 @@ class GlmModel(SelectedModel):
         The coded columns in the model.
     covariance : ndarray
         Of the intercept, if there is one, and then the coefficients in `support`, as `to_frame` lists them.
-        It is empty for an average, and for a model close to one that has too many parameters for standard errors.
+        It is empty for an average, and for a `sparse` model with too many parameters for standard errors.
     deviance, null_deviance, log_likelihood, dispersion : float
         A quasi-likelihood's `log_likelihood` is NaN. Several responses have a dispersion each.
     residual_freedom : float

@@ -89,7 +89,7 @@ def glm_path(
     tol : float
         Every coefficient on the path is within `tol` full-model standard errors of the exact path.
     prior : sequence, Series or dict, optional
-        For `average`: each term's weight, by which its prior odds are multiplied. A weight of 0 leaves it out.
+        For `average`: each term's weight, which multiplies its prior odds. A weight of 0 leaves it out.
     missing : {"error", "drop"}
         What to do about rows with a missing value.
     n_threads : int, optional
@@ -255,8 +255,8 @@ class GlmPath(BisectorPath, Selectable[GlmModel]):
     ) -> GlmAverage:
         """A predictor that averages over models of all the terms, screened or not.
 
-        `prior` is as in `glm_path`, and by default the path's. The same `random_state` gives the same result on
-        any number of threads.
+        `prior` is as in `glm_path`, and by default the path's. The same `random_state` gives the same result
+        on any number of threads.
         """
         source = self._with_data()
         weights = source.options.prior if prior is None else read_prior(prior, source.data.terms)

@@ -94,7 +94,7 @@ def penalty_of(likelihood: Likelihood, terms: Terms, chosen: Ints) -> Penalty:
 def schedule_of(
     terms: Terms, kept: Ints, numbering: Ints, coordinates: Callable[[Ints], Ints], width: int
 ) -> Schedule:
-    """`kept` are coordinates, and `numbering` the candidates. `coordinates` gives `width` of them for each column."""
+    """`numbering` has the candidates. `kept` are coordinates, of which each column has `width`."""
     place = {term: i for i, term in enumerate(numbering.tolist())} if terms.contains else {}
     holds: dict[int, list[int] | slice] = {
         place[term]: [place[other] for other in inside if other in place]

@@ -1,7 +1,7 @@
 """How far a model is from an average: about the deviance that it would lose on as many new rows.
 
-Their covariance is taken to be that of the training rows, shrunk towards its diagonal. Otherwise any n terms would
-seem to lose nothing.
+Their covariance is taken to be that of the training rows, shrunk towards its diagonal. Otherwise any n
+terms would seem to lose nothing.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ from bisector.models.regression.averaging.member import Member
 from bisector.models.regression.averaging.response import Response
 from bisector.models.regression.ridge import unit_penalty
 
-# The shrinkage is a ridge: this share of the one that the average's size implies, and at most this share of the
-# rows. More would keep terms that others can stand in for, and less would trust chance correlations.
+# The shrinkage is a ridge: this share of the one that the average's size implies, and at most this share of
+# the rows. More would keep terms that others can stand in for, and less would trust chance correlations.
 RIDGE_SHARE, MOST_SHRINKAGE = 0.3, 0.2
 _CORRECTIONS = 4  # conjugate gradients. Each reads the columns twice, and the later ones gain little.
 

@@ -13,10 +13,10 @@ from bisector.models.regression.averaging.response import Response
 
 # The weights are tried in so many parts. Finer ones would seldom give a useless member next to nothing.
 PARTS = 3
-# What a whole weight on each member adds to a blend's log odds. A sampler's left-out rows flatter it, the more so
-# the more terms it moves, while the ridge's are exact.
+# What a whole weight on each member adds to a blend's log odds. A sampler's left-out rows flatter it, the
+# more so the more terms it moves, while the ridge's are exact.
 ALLOWANCES = 1.0, 0.0, 1.5
-# A sampler's leverages are only estimates. From about this sum of them, that error is as large as the rows' own.
+# A sampler's leverages are estimates. From about this sum of them, that error is as large as the rows' own.
 DOUBLING_FREEDOM = 40
 
 

@@ -16,8 +16,9 @@ from bisector.data.terms import Terms, other_than
 from bisector.foundations.labels import in_name_order
 from bisector.foundations.validation import Floats, Ints, as_floats, check_values, position_of
 
-# A column's variance may rest on a few rows, as a rare word's does. Its effect is then expected to explain less,
-# by this power of its kurtosis. At 1 a rare indicator would have a common one's coefficient, and at 0 its gain.
+# A column's variance may rest on a few rows, as a rare word's does. Its effect is then expected to explain
+# less, by this power of its kurtosis. At 1 a rare indicator would have a common one's coefficient, and at 0
+# its gain.
 KURTOSIS_POWER = 0.5
 # In units of the noise. It leaves a kept term free, but finite if it separates the response.
 _KEPT_VARIANCE = {"normal": 1e10, "other": 1e4}
@@ -44,7 +45,7 @@ def read_prior(prior: Any, terms: Terms) -> Floats | None:
 
 @dataclass(frozen=True)
 class Prior:
-    """The terms of one column, then the others. A term's coefficients are its basis times independent numbers."""
+    """The terms of one column, then the others. Coefficients are a basis times independent numbers."""
 
     terms: Terms  # without those that can have no effect
     numbers: Ints

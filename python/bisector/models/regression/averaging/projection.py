@@ -16,21 +16,22 @@ from bisector.models.regression.start import schedule_of
 from bisector.paths.schedule import ORDER_TOL
 from bisector.paths.trace import Layout, Stage
 
-# The path costs the cube of its parameters. It takes the first number whatever they add, and up to the second,
-# or as many as there are rows, where they add something; but never over the third.
+# The path costs the cube of its parameters. It takes the first number whatever they add, and up to the
+# second, or as many as there are rows, where they add something; but never over the third.
 ON_PATH = 100, 400, 1000
 _GROWTH = 1.25  # from one size whose distance is measured to the next, past the path
 
-# The default model may lose this share of the average's degrees of freedom, which is about its own error; but at
-# least so many rows' loss, and at most so many rows' or this share of all. More would give smaller, worse models.
+# The default model may lose this share of the average's degrees of freedom, which is about its own error;
+# but at least so many rows' loss, and at most so many rows' or this share of all. More would give smaller,
+# worse models.
 OF_FREEDOM, LEAST_ROWS, MOST_ROWS, OF_LOSS = 0.18, 0.5, 6, 0.002
 OF_SIGNAL = 0.1  # It never loses more than this share of what the average explains.
-# Where few terms matter, an average spreads a little weight on many that do not. So the smallest model is tried
-# first, and then that of the terms which each gain this price. The average must beat them on left-out rows, by so
-# many standard errors: to claim anything takes more evidence than to add to a claim.
+# Where few terms matter, an average spreads a little weight on many that do not. So the smallest model is
+# tried first, and then that of the terms which each gain this price. The average must beat them on left-out
+# rows, by so many standard errors: to claim anything takes more evidence than to add to a claim.
 PRICE, BY_CHANCE = 3, (0.7, 0.3)
-# A term that is surely noise, yet was the best of p, flatters a model's misfit by about this times log p. It is over
-# the 2 of a single choice, since its inclusion probability is flattered too.
+# A term that is surely noise, yet was the best of p, flatters a model's misfit by about this times log p. It
+# is over the 2 of a single choice, since its inclusion probability is flattered too.
 DOUBT = 5
 
 
@@ -125,7 +126,7 @@ class Projection:
         return size
 
     def _gain_over(self, size: int) -> float:
-        """Of the average, on left-out rows. The model has seen those, and chose its doubtful terms from many."""
+        """The average's, on left-out rows. The model has seen those, and chose doubtful terms from many."""
         response, fit = self._response, self._fit
         eta = response.eta(response.calibrated(self.closest(size)[0]))
         doubt = (1 - self._inclusion[self.ranked[:size]]).sum()

@@ -19,7 +19,8 @@ _MOST_COPIES = 10  # per row. With more rows than that per column, none are look
 def _observations(data: Dataset, matrix: Standardised) -> tuple[Floats, float]:
     """For how many observations each row stands, and their number.
 
-    Where the columns can fit every distinct row, copies would prove that there is no noise. So they count as one.
+    Where the columns can fit every distinct row, copies would prove that there is no noise. So they count
+    as one.
     """
     columns = data.X.shape[1] + 1
     if len(data.y) <= _MOST_COPIES * columns and not data.made_up:
@@ -98,7 +99,7 @@ class Response:
         return self.deviance(eta, weights) / float(self.dispersion.mean())
 
     def calibrated(self, table: Floats) -> Floats:
-        """With the intercept that fits best. A table that fits worse than none is first drawn towards none."""
+        """With the best intercept. A table that fits worse than none is first drawn towards none."""
         if self.is_normal:
             return table
         table, eta, null = table.copy(), self.eta(table), self.deviance(self.null)
@@ -142,7 +143,7 @@ class Response:
         self.dispersion = self.dispersion_at(eta, freedom)
 
     def dispersion_at(self, eta: Floats, freedom: float) -> Floats:
-        """Per predictor. As for the default criterion, it comes from the scores, and is never under a known one."""
+        """Per predictor. As under "auto", it comes from the scores, and is never under a known one."""
         data, known = self.data, self.family.known_dispersion
         if known and (self.is_normal or not self.family.variance.may_overdisperse(data.y)):
             return known / self.scale**2

@@ -1,4 +1,7 @@
-"""Ridge fits of all terms, weighted by how they predict. This holds where a posterior is misled: by outliers, or separation."""
+"""Ridge fits of all terms, weighted by how they predict.
+
+This holds where a posterior is misled: by outliers, or separation.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,8 @@ from bisector.models.regression.averaging.member import Member, blended
 from bisector.models.regression.averaging.prior import Prior
 from bisector.models.regression.averaging.response import Response
 
-# Multiplications in one Newton step. Past this, an exact ridge would cost more than all the rest. A normal fit needs
-# one step for each ridge, and so can afford this many times more.
+# Multiplications in one Newton step. Past this, an exact ridge would cost more than all the rest. A normal
+# fit needs one step for each ridge, and so can afford this many times more.
 MOST_WORK, _IF_NORMAL = 3e8, 6
 # From one ridge to the next, and how many at most. A finer grid hardly predicts better.
 STEP, MOST_RIDGES = 4.0, 16
@@ -92,7 +95,7 @@ def _columns(response: Response, prior: Prior, places: np.ndarray) -> Floats:
 def _features(
     response: Response, prior: Prior, spreads: Floats, free: np.ndarray
 ) -> tuple[Floats, Floats | None]:
-    """The penalised columns. If they outnumber the rows: a root of their kernel, and from its values to rows'."""
+    """The penalised columns. If they outnumber the rows: their kernel's root, and its map to the rows."""
     from scipy.linalg import solve_triangular
     from scipy.linalg.lapack import dpstrf
 

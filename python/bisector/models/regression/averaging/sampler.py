@@ -25,7 +25,7 @@ MANY_FIRMNESS = 2  # the beta prior's first parameter. At 1 this chain can shrin
 
 
 def _start(kind: str, terms: int, rows: float) -> tuple[tuple[float, float, float], float]:
-    """The beta prior of the share of terms that matter, their typical squared z, and how many to start with."""
+    """The beta prior of the share of terms that matter, their typical squared z, and the first size."""
     if kind == "few":
         return (1, max(1, FEW_PER_TERM * terms), FEW_SQUARED_Z), min(terms / 4, max(rows / 50, 1))
     size = min(terms / 2, MANY_PER_ROW * rows)
@@ -108,7 +108,7 @@ class Sampler:
         return self._mean(3).max(axis=0)
 
     def members(self) -> list[Member]:
-        """A row's leverage is its weight times the posterior variance of its eta, which gives its leaving out."""
+        """A row's leverage, which leaves it out, is its weight times the posterior variance of its eta."""
         working, repeats = self._working, self.response.repeats[:, None]
         fitted = np.average([half[2][..., 0] for half in self._halves], 0, [half[0] for half in self._halves])
         draws = np.concatenate([half[2][..., 1:] for half in self._halves], axis=3)
@@ -127,7 +127,7 @@ class Sampler:
         return members
 
     def error(self, weights: Floats) -> float:
-        """About what chance adds to the misfit of this blend of the two, from the gap between its last halves."""
+        """About what chance adds to the misfit of this blend of the two, from its last two halves."""
         first, second = (half[2][..., 0] @ weights for half in self._halves[-2:])
         share = self._halves[-1][0] / sum(half[0] for half in self._halves)
         noises = self._mean(4).max(axis=1)

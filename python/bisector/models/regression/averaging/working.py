@@ -9,11 +9,11 @@ from bisector.foundations.limits import check_memory
 from bisector.foundations.validation import Floats
 from bisector.models.regression.averaging.response import Response
 
-# Up to this many columns per predictor, one Gram matrix costs less than the sweeps over the rows that it saves.
+# Up to this many columns per predictor, one Gram matrix costs less than the sweeps of rows that it saves.
 MOST_ON_SUMS = 1200
-# Curvatures that have changed by less than this share are kept, and with them the sums. The scores stay exact.
+# Curvatures that have changed by under this share are kept, and with them the sums. The scores stay exact.
 _STALE = 0.15
-# A row's class may be so unlikely that it pulls with almost no curvature. It asks for at most this move in log odds.
+# A very unlikely class pulls with almost no curvature. Its row asks for at most this move in log odds.
 LONGEST_PULL = 10.0
 
 
