@@ -55,7 +55,7 @@ bool Chain::advance(double seconds) {
 
 Run Chain::finish() {
   run_.mean /= sweeps_, run_.inclusion /= sweeps_;
-  run_.noise /= sweeps_, run_.slab /= sweeps_, run_.size /= sweeps_;
+  run_.noise /= sweeps_, run_.size /= sweeps_;
   return std::move(run_);
 }
 
@@ -66,7 +66,7 @@ void Chain::sweep() {
   draw_slab();
   rescale();
   draw_odds();
-  run_.noise += noise_, run_.slab += slab_;
+  run_.noise += noise_;
 }
 
 // A term that is out has no width, so it tries one from the prior.

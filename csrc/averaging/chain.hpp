@@ -9,7 +9,7 @@ namespace bisector::averaging {
 struct Run {
   Vector mean, inclusion;
   Matrix draws;  // columns by evenly spaced sweeps
-  double noise = 0, slab = 0, size = 0;
+  double noise = 0, size = 0;
 };
 
 // The variance of the residuals is sampled if `freedom` is positive, and is otherwise `variance`.

@@ -22,8 +22,7 @@ DenseColumns dense_columns(const py::array& x) {
 
 void bind_problems(py::module_& module) {
   py::class_<LeastSquares, py::smart_holder>(module, "LeastSquares")
-      .def_readonly("means", &LeastSquares::means)
-      .def_readonly("diagonal", &LeastSquares::diagonal);
+      .def_readonly("means", &LeastSquares::means);
   module.def(
       "on_rows",
       [](const py::object& x, const Vector& centres, const Vector& spreads, Vector weights,
@@ -67,7 +66,6 @@ void bind_averaging(py::module_& parent) {
       .def_readonly("inclusion", &Run::inclusion)
       .def_readonly("draws", &Run::draws)
       .def_readonly("noise", &Run::noise)
-      .def_readonly("slab", &Run::slab)
       .def_readonly("size", &Run::size);
   py::class_<Chain>(module, "Chain")
       .def(py::init<std::shared_ptr<PriorTerms>, Index, Hyperprior, double, double, std::uint64_t>(),

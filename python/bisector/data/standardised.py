@@ -64,6 +64,12 @@ class Standardised:
     def gram(self, columns: Ints) -> Floats:
         return self.design.gram(columns, self.weights, self.runtime)
 
+    def centred_gram(self, columns: Ints, weights: Floats) -> tuple[Floats, Floats]:
+        """Under other weights, about the columns' means if they have centres; and those means."""
+        gram = self.design.gram(np.append(0, columns), weights, self.runtime)
+        means = self.has_centres * gram[0, 1:] / gram[0, 0]
+        return np.subtract(gram[1:, 1:], np.outer(means, gram[0, 1:]).T, order="F"), means
+
     def gram_column(self, columns: Ints, other: int) -> Floats:
         """These columns' weighted products with one other."""
         return self.summed(_gram_column, self.weights)(columns, other)

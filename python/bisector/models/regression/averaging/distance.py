@@ -76,9 +76,8 @@ class Distance:
         return table, self.squared_length(self.target - table[1:], gap)
 
     def gram(self, columns: Ints) -> Floats:
-        gram = self.matrix.design.gram(np.append(0, columns + 1), self._weights, self.matrix.runtime)
-        centred = gram[1:, 1:] - self.matrix.has_centres * np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
-        centred.flat[:: len(centred) + 1] += 1e-10 * gram[0, 0]  # for kept terms that are aliased
+        centred, _ = self.matrix.centred_gram(columns + 1, self._weights)
+        centred.flat[:: len(centred) + 1] += 1e-10 * self._weights.sum()  # for kept terms that are aliased
         return self._penalty.added_to(centred, columns + 1)
 
     def nearly_closest(self, columns: Ints) -> Floats:

@@ -114,7 +114,9 @@ class Response:
 
     def _best_shift(self, eta: Floats) -> tuple[Floats, float]:
         shift, deviance, share = np.zeros(eta.shape[1]), self.deviance(eta), 1.0
-        for _ in range(_MOST_HALVINGS * (self._has_intercept and deviance < np.inf)):
+        if not self._has_intercept or deviance == np.inf:
+            return shift, deviance
+        for _ in range(_MOST_HALVINGS):
             scores, curvatures = (values.sum(axis=0) for values in self.derivatives(eta + shift))
             if (scores**2 / curvatures).sum() < 1e-10 * abs(deviance):
                 break

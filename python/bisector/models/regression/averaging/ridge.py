@@ -30,7 +30,7 @@ _FREE = 1e-4  # the ridge of an intercept or a kept term, as a share of the othe
 def is_affordable(response: Response, prior: Prior) -> bool:
     (rows, predictors), columns = response.null.shape, int(prior.sizes.sum())
     most = MOST_WORK * (_IF_NORMAL if response.is_normal else 1 / predictors)
-    kernel = rows * rows * columns * (columns > rows)  # made once, at the speed of one large product
+    kernel = rows * rows * columns if columns > rows else 0  # made once, at the speed of one large product
     return rows * (min(rows, columns) ** 2 + 1000) <= most and kernel <= 30 * most
 
 
@@ -158,7 +158,7 @@ class _Newton:
 
     def _move(self, steps: Floats, move: Floats, ridges: Floats, objective: float) -> None:
         response = self.response
-        first = 1.0 if response.is_normal else max(1 - 1 / move.shape[1], 0.5) if move.shape[1] > 1 else 1.0
+        first = 1.0 if response.is_normal or move.shape[1] == 1 else 1 - 1 / move.shape[1]
         for share in first * 0.5 ** np.arange(30):
             values, eta = self.values + share * steps, self.eta + share * move
             deviance = response.deviance(eta)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,17 @@ def _smoothed(variances: Floats, draws: int, weights: Floats) -> Floats:
     return mean + np.maximum(1 - 2 * squares / (draws + 2) / (spread + 1e-300), 0) * (variances - mean)
 
 
+class _Half(NamedTuple):
+    """The means over half of a run."""
+
+    sweeps: int
+    tables: Floats
+    fitted: Floats
+    inclusion: Floats
+    noises: Floats
+    draws: Floats  # of eta
+
+
 class Sampler:
     """It has a chain for each prior and predictor, whatever the number of threads."""
 
@@ -58,7 +70,7 @@ class Sampler:
                 hyperprior = core.Hyperprior(included, excluded, slab * unit, 2)
                 start = size / (count - size), unit * max(rows / (4 * size), slab)
                 self._chains.append(core.Chain(terms, len(response.matrix.centres), hyperprior, *start, seed))
-        self._halves: list[tuple[int, Floats, Floats, Floats, Floats]] = []
+        self._halves: list[_Half] = []
 
     def _run(self, sweeps: int, draws: int) -> list[_core.averaging.Run]:
         response = self.response
@@ -96,24 +108,27 @@ class Sampler:
             tables = self._tables([np.column_stack([run.mean, run.draws]) for run in runs])
             inclusion = np.array([run.inclusion for run in runs[: self._shape[1]]])
             noises = np.array([run.noise for run in runs]).reshape(self._shape).T
-            self._halves.append((half, tables[..., 0].copy(), self._etas(tables), inclusion, noises))
+            etas = self._etas(tables)
+            self._halves.append(
+                _Half(half, tables[..., 0].copy(), etas[..., 0], inclusion, noises, etas[..., 1:])
+            )
 
-    def _mean(self, part: int, halves: slice = slice(None)) -> Floats:
-        chosen = self._halves[halves]
-        return np.average([half[part] for half in chosen], axis=0, weights=[half[0] for half in chosen])
+    def _mean(self, part: str) -> Floats:
+        sweeps = [half.sweeps for half in self._halves]
+        return np.average([getattr(half, part) for half in self._halves], axis=0, weights=sweeps)
 
     @property
     def inclusion(self) -> Floats:
         """Under the prior that few terms matter; for the predictor in which a term is likeliest."""
-        return self._mean(3).max(axis=0)
+        return self._mean("inclusion").max(axis=0)
 
     def members(self) -> list[Member]:
         """A row's leverage, which leaves it out, is its weight times the posterior variance of its eta."""
         working, repeats = self._working, self.response.repeats[:, None]
-        fitted = np.average([half[2][..., 0] for half in self._halves], 0, [half[0] for half in self._halves])
-        draws = np.concatenate([half[2][..., 1:] for half in self._halves], axis=3)
-        variances = np.mean((draws - fitted[..., None]) ** 2, axis=3) / self._mean(4)
-        members, tables = [], self._mean(1)
+        fitted = self._mean("fitted")
+        draws = np.concatenate([half.draws for half in self._halves], axis=3)
+        variances = np.mean((draws - fitted[..., None]) ** 2, axis=3) / self._mean("noises")
+        members, tables = [], self._mean("tables")
         for kind in range(2):
             own = _smoothed(
                 variances[..., kind], draws.shape[3], working.weights
@@ -128,7 +143,7 @@ class Sampler:
 
     def error(self, weights: Floats) -> float:
         """About what chance adds to the misfit of this blend of the two, from its last two halves."""
-        first, second = (half[2][..., 0] @ weights for half in self._halves[-2:])
-        share = self._halves[-1][0] / sum(half[0] for half in self._halves)
-        noises = self._mean(4).max(axis=1)
+        first, second = (half.fitted @ weights for half in self._halves[-2:])
+        share = self._halves[-1].sweeps / sum(half.sweeps for half in self._halves)
+        noises = self._mean("noises").max(axis=1)
         return share * float((self._working.weights * (first - second) ** 2 / noises).sum()) / 2

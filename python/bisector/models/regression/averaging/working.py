@@ -46,7 +46,8 @@ class Working:
             share /= 2
 
     def _expand(self) -> None:
-        response, intercept = self.response, self.response.matrix.has_centres
+        response, matrix = self.response, self.response.matrix
+        intercept, columns = matrix.has_centres, np.arange(1, 1 + len(matrix.centres))
         scores, curvatures = response.derivatives(self.eta)
         if response.family.traits.has_classes:
             curvatures = np.maximum(curvatures, np.abs(scores) / LONGEST_PULL)
@@ -54,13 +55,14 @@ class Working:
             self.weights = curvatures
             if self._columns is None:
                 self._sums = [
-                    self._centred_gram(own) for own in curvatures.T[: 1 if response.is_normal else None]
+                    matrix.centred_gram(columns, own)
+                    for own in curvatures.T[: 1 if response.is_normal else None]
                 ]
         self.pulls = self.weights * self.eta + scores
         self._centres = intercept * self.pulls.sum(axis=0) / self.weights.sum(axis=0)
-        pulls, core, matrix = self.pulls - self.weights * self._centres, _core.averaging, response.matrix
+        pulls, core = self.pulls - self.weights * self._centres, _core.averaging
         if self._columns is None:
-            crosses = matrix.transposed_times(np.arange(1, 1 + len(matrix.centres)), pulls).T
+            crosses = matrix.transposed_times(columns, pulls).T
             totals, sums = (
                 (pulls**2 / self.weights).sum(axis=0),
                 self._sums * (len(crosses) // len(self._sums)),
@@ -77,12 +79,6 @@ class Working:
                 for rows in zip(self.weights.T, pulls.T, strict=True)
             ]
         self.targets = [core.Target(problem, self._terms, response.runtime) for problem in self._problems]
-
-    def _centred_gram(self, weights: Floats) -> tuple[Floats, Floats]:
-        matrix = self.response.matrix
-        gram = matrix.design.gram(np.arange(1 + len(matrix.centres)), weights, matrix.runtime)
-        means = matrix.has_centres * gram[0, 1:] / gram[0, 0]
-        return np.subtract(gram[1:, 1:], np.outer(means, gram[0, 1:]).T, order="F"), means
 
     def with_intercepts(self, coefficients: Floats) -> Floats:
         """From the columns by predictors, and any further axis, to tables."""
